@@ -1,0 +1,79 @@
+//! The Application that a render is for, as Argo CD describes it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::Diagnostic;
+
+/// Only `project` and `repo_url` are vouched for by Argo CD. The tenant chooses the rest.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct App {
+    /// `namespace_name` for an Application outside Argo CD's namespace.
+    pub(crate) name: Option<String>,
+    /// The destination.
+    pub(crate) namespace: Option<String>,
+    /// Argo CD 2.x sends none.
+    pub(crate) project: Option<String>,
+    pub(crate) repo_url: Option<String>,
+    pub(crate) source_path: Option<String>,
+    pub(crate) target_revision: Option<String>,
+    /// The commit.
+    pub(crate) revision: Option<String>,
+    pub(crate) kube_version: Option<String>,
+    pub(crate) api_versions: Vec<String>,
+    pub(crate) parameters: Vec<Parameter>,
+    /// `plugin.env`, without the `ARGOCD_ENV_` prefix.
+    pub(crate) env: BTreeMap<String, String>,
+    /// The render is for Argo CD, not for a person with their own credentials.
+    pub(crate) for_argocd: bool,
+}
+
+/// An entry of `spec.source.plugin.parameters`.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub(crate) struct Parameter {
+    #[serde(default)]
+    pub(crate) name: String,
+    pub(crate) string: Option<String>,
+    pub(crate) array: Option<Vec<String>>,
+    pub(crate) map: Option<BTreeMap<String, String>>,
+}
+
+impl App {
+    /// Reads the variables that Argo CD sets for a call.
+    pub(crate) fn from_variables<'a>(
+        variables: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, Diagnostic> {
+        let variables: BTreeMap<_, _> = variables.into_iter().collect();
+        let get = |name| variables.get(name).filter(|value| !value.is_empty()).map(|value| value.to_string());
+        let parameters = serde_json::from_str::<Option<_>>(&get("ARGOCD_APP_PARAMETERS").unwrap_or("null".into()))
+            .map_err(|_| {
+                Diagnostic::input("ARGOCD_APP_PARAMETERS is not a list of parameters")
+                    .help("give a JSON list of objects, each with a name and a string, array or map")
+            })?;
+        let api_versions = get("KUBE_API_VERSIONS").unwrap_or_default();
+        Ok(Self {
+            for_argocd: get("ARGOCD_APP_NAME").is_some(),
+            name: get("ARGOCD_APP_NAME"),
+            namespace: get("ARGOCD_APP_NAMESPACE"),
+            project: get("ARGOCD_APP_PROJECT_NAME"),
+            repo_url: get("ARGOCD_APP_SOURCE_REPO_URL"),
+            source_path: get("ARGOCD_APP_SOURCE_PATH"),
+            target_revision: get("ARGOCD_APP_SOURCE_TARGET_REVISION"),
+            revision: get("ARGOCD_APP_REVISION"),
+            kube_version: get("KUBE_VERSION"),
+            api_versions: api_versions.split(',').filter(|version| !version.is_empty()).map(str::to_owned).collect(),
+            parameters: parameters.unwrap_or_default(),
+            env: variables
+                .iter()
+                .filter_map(|(name, value)| Some((name.strip_prefix("ARGOCD_ENV_")?.to_owned(), value.to_string())))
+                .collect(),
+        })
+    }
+
+    /// The Application's own namespace, if it is not Argo CD's, and its name.
+    pub(crate) fn identity(&self) -> Option<(Option<&str>, &str)> {
+        let name = self.name.as_deref()?;
+        Some(name.split_once('_').map_or((None, name), |(namespace, name)| (Some(namespace), name)))
+    }
+}

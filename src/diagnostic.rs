@@ -1,0 +1,139 @@
+//! How a failure is told: the cause, the places, the fix.
+//!
+//! Nothing here may be built from a secret value, or from a foreign error that quotes its input.
+
+use std::fmt;
+
+/// The class of a fault, for gRPC codes, logs and metrics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// The repo, the Application or the command line is wrong.
+    Input,
+    /// A secret or key does not exist.
+    NotFound,
+    /// The policy or the store refuses.
+    Denied,
+    /// A store or a chart repository cannot be reached.
+    Unavailable,
+    /// A stated limit was passed.
+    Limit,
+    /// Time ran out.
+    Deadline,
+    /// The operator's configuration is wrong.
+    Config,
+    /// The machine or `avp` itself failed.
+    Internal,
+}
+
+/// One fault.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Diagnostic {
+    pub(crate) kind: Kind,
+    pub(crate) message: String,
+    pub(crate) places: Vec<String>,
+    pub(crate) help: Option<String>,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), places: Vec::new(), help: None }
+    }
+
+    pub(crate) fn input(message: impl Into<String>) -> Self {
+        Self::new(Kind::Input, message)
+    }
+
+    pub(crate) fn config(message: impl Into<String>) -> Self {
+        Self::new(Kind::Config, message)
+    }
+
+    pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
+        self.places.push(place.to_string());
+        self
+    }
+
+    pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+}
+
+/// A Secret that a hundred objects use must still fit Argo CD's dialog.
+const PLACES_SHOWN: usize = 5;
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "error: {}", self.message)?;
+        for place in self.places.iter().take(PLACES_SHOWN) {
+            write!(f, "\n  --> {place}")?;
+        }
+        if self.places.len() > PLACES_SHOWN {
+            write!(f, "\n  --> and {} more", self.places.len() - PLACES_SHOWN)?;
+        }
+        match &self.help {
+            Some(help) => write!(f, "\n  help: {help}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+/// Every fault of one job.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Report(pub(crate) Vec<Diagnostic>);
+
+impl Report {
+    pub(crate) fn push(&mut self, fault: Diagnostic) {
+        self.0.push(fault);
+    }
+
+    pub(crate) fn append(&mut self, other: Report) {
+        self.0.extend(other.0);
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The class of the first fault.
+    pub(crate) fn kind(&self) -> Kind {
+        self.0.first().map_or(Kind::Internal, |fault| fault.kind)
+    }
+
+    /// `value`, if nothing went wrong.
+    pub(crate) fn or<T>(self, value: T) -> Result<T, Report> {
+        if self.is_empty() { Ok(value) } else { Err(self) }
+    }
+}
+
+impl From<Diagnostic> for Report {
+    fn from(fault: Diagnostic) -> Self {
+        Self(vec![fault])
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, fault) in self.0.iter().enumerate() {
+            let gap = if index == 0 { "" } else { "\n" };
+            write!(f, "{gap}{fault}")?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Report {}
+
+/// The candidate that `typed` most likely misspells, if any is near enough.
+pub(crate) fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let allowed = (typed.len() / 3).clamp(1, 8);
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(typed.len()) <= allowed && candidate.len() <= 256)
+        .map(|candidate| (strsim::osa_distance(&typed, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min()
+        .map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,17 @@
+//! Puts secrets into GitOps manifests. `docs/architecture.md` is the map.
+#![allow(dead_code, unused, clippy::todo)]
+
+mod app;
+mod diagnostic;
+mod fill;
+mod limits;
+mod manifest;
+mod process;
+mod resolve;
+mod secret;
+mod settings;
+mod store;
+mod text;
+mod workspace;
+
+fn main() {}

@@ -1,0 +1,65 @@
+//! Where values come from: one trait, and one file a store.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use async_trait::async_trait;
+
+use crate::{
+    diagnostic::Diagnostic,
+    secret::{SecretId, Values},
+    settings::Settings,
+    workspace::Workspace,
+};
+
+/// A source of secrets. It lives across renders, logs in when first needed, and keeps no value.
+#[async_trait]
+pub(crate) trait Store: Send + Sync {
+    /// The one spelling of `secret` that policy judges and [`Store::read`] gets. Does no I/O.
+    fn normalise(&self, secret: &SecretId, workspace: Option<&Workspace>) -> Result<SecretId, Diagnostic>;
+
+    /// How messages name it, such as `Secret argocd/app`.
+    fn describe(&self, secret: &SecretId) -> String;
+
+    /// One attempt to read at least the wanted keys that exist. The caller times out and retries.
+    async fn read(&self, request: Request<'_>) -> Result<Secret, ReadError>;
+
+    /// What [`Secret::revision`] would be now, through a metadata call where there is one.
+    async fn revision(&self, secret: &SecretId, keys: &BTreeSet<String>) -> Result<Option<String>, ReadError> {
+        Ok(self.read(Request { secret, keys, workspace: None }).await?.revision)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    /// In normal form.
+    pub(crate) secret: &'a SecretId,
+    pub(crate) keys: &'a BTreeSet<String>,
+    /// The repo, for a store whose secrets are files in it.
+    pub(crate) workspace: Option<&'a Workspace>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Secret {
+    pub(crate) values: Values,
+    /// The store's own mark of this state. Never derived from a value.
+    pub(crate) revision: Option<String>,
+    /// Its type or labels make it one of Argo CD's or the cluster's own credentials.
+    pub(crate) protected: bool,
+}
+
+/// Each holds the whole message, with the fix, and no text of the store's that could quote a value.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadError {
+    /// The secret, or that version of it, does not exist.
+    #[error(transparent)]
+    NotFound(Diagnostic),
+    /// The store refuses the login or the read.
+    #[error(transparent)]
+    Forbidden(Diagnostic),
+    /// No connection, a 429 or a 5xx: worth another try.
+    #[error(transparent)]
+    Unreachable(Diagnostic),
+    /// Anything that another try cannot mend.
+    #[error(transparent)]
+    Failed(Diagnostic),
+}
