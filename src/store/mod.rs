@@ -1,9 +1,14 @@
 //! Where values come from: one trait, and one file a store.
 
+pub(crate) mod file;
+mod kinds;
+pub(crate) mod kubernetes;
+
 use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
 
+pub(crate) use self::kinds::{is_setting, open};
 use crate::{
     diagnostic::Diagnostic,
     secret::{SecretId, Values},

@@ -1,0 +1,78 @@
+//! The values of `AVP_TYPE`, and the settings that belong to the stores.
+
+use std::sync::Arc;
+
+use super::Store;
+use crate::{
+    diagnostic::{Diagnostic, nearest},
+    settings::Settings,
+};
+
+const KINDS: [&str; 9] = [
+    "kubernetessecret",
+    "vault",
+    "sops",
+    "awssecretsmanager",
+    "gcpsecretmanager",
+    "azurekeyvault",
+    "1passwordconnect",
+    "bitwarden",
+    "exec",
+];
+
+/// argocd-vault-plugin has these too.
+const THROUGH_EXEC: [&str; 4] =
+    ["ibmsecretsmanager", "yandexcloudlockbox", "keepersecretsmanager", "delineasecretserver"];
+
+/// Makes the store for any `AVP_TYPE` but `kubernetessecret`. It does no I/O, and takes credentials only from `settings`.
+pub(crate) fn open(kind: &str, settings: &Settings) -> Result<Arc<dyn Store>, Diagnostic> {
+    Err(absent(&kind.to_ascii_lowercase()))
+}
+
+fn absent(kind: &str) -> Diagnostic {
+    if THROUGH_EXEC.contains(&kind) {
+        return Diagnostic::config(format!("the store {kind} is not built in"))
+            .help("set AVP_TYPE=exec, and AVP_EXEC_COMMAND to a program that reads it: see docs/stores.md");
+    }
+    if KINDS.contains(&kind) {
+        return Diagnostic::config(format!("this build of avp leaves out the store {kind}"))
+            .help("use the default build, which has every store");
+    }
+    Diagnostic::config(format!("AVP_TYPE names no store: {kind:?}")).help(match nearest(kind, KINDS) {
+        Some(meant) => format!("did you mean {meant:?}?"),
+        None => format!("use one of {}", KINDS.join(", ")),
+    })
+}
+
+/// Whether `name` gives a store its address, identity or program.
+///
+/// A tenant's store must inherit none of these from the sidecar, and an Application may set none unless allowed.
+pub(crate) fn is_setting(name: &str) -> bool {
+    const PREFIXES: [&str; 12] = [
+        "VAULT_",
+        "SOPS_",
+        "AWS_",
+        "GOOGLE_",
+        "GCE_METADATA_",
+        "AZURE_",
+        "OP_CONNECT_",
+        "BWS_",
+        "AVP_K8S_",
+        "AVP_EXEC_",
+        "AVP_GCP_",
+        "AVP_AZURE_",
+    ];
+    const NAMES: [&str; 10] = [
+        "AVP_TYPE",
+        "AVP_KV_VERSION",
+        "AVP_AUTH_TYPE",
+        "AVP_MOUNT_PATH",
+        "AVP_ROLE_ID",
+        "AVP_SECRET_ID",
+        "AVP_GITHUB_TOKEN",
+        "AVP_USERNAME",
+        "AVP_PASSWORD",
+        "AVP_POD_IDENTITY",
+    ];
+    NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
