@@ -1,11 +1,22 @@
 //! YAML and JSON in and out, read as Kubernetes reads them.
+//!
+//! The text may hold secrets, so no fault quotes it.
+
+mod emit;
+mod events;
+pub(crate) mod json;
+mod load;
+pub(crate) mod scalar;
+mod stream;
+#[cfg(test)]
+mod tests;
+pub(crate) mod tree;
 
 use serde_json::Value;
 
-use crate::{
-    diagnostic::{Diagnostic, Report},
-    limits::Limits,
-};
+pub(crate) use self::emit::{needs_escape, quoted, to_yaml};
+use self::stream::Stream;
+use crate::{diagnostic::Diagnostic, limits::Limits};
 
 /// A Kubernetes object.
 #[derive(Clone, Debug)]
@@ -15,9 +26,32 @@ pub(crate) struct Manifest {
     pub(crate) source: Option<String>,
 }
 
+/// Why a text cannot be read, and the byte at which that showed.
+#[derive(Clone, Debug)]
+pub(crate) struct Unreadable {
+    pub(crate) offset: usize,
+    pub(crate) fault: Diagnostic,
+}
+
+impl Unreadable {
+    fn new(offset: usize, cause: &str, help: &str) -> Self {
+        Self { offset, fault: Diagnostic::input(format!("invalid YAML: {cause}")).help(help) }
+    }
+
+    fn at(offset: usize) -> impl Fn(Diagnostic) -> Self {
+        move |fault| Self { offset, fault }
+    }
+}
+
 /// Every non-null document of a stream, of any shape. `name` is the place in errors.
 pub(crate) fn documents(text: &str, name: &str, limits: &Limits) -> Result<Vec<Value>, Diagnostic> {
-    todo!()
+    let mut stream = Stream::new(text, name, limits);
+    std::iter::from_fn(|| stream.document()).collect()
+}
+
+/// The one document of a text that is no stream of manifests.
+pub(crate) fn document(text: &str, limits: &Limits) -> Result<Value, Unreadable> {
+    load::document(text, limits, &mut 0)
 }
 
 /// The objects of a stream, parsed one at a time so that only one is ever in memory.
@@ -27,10 +61,46 @@ pub(crate) fn read<'a>(
     name: &'a str,
     limits: &'a Limits,
 ) -> impl Iterator<Item = Result<Manifest, Diagnostic>> + 'a {
-    std::iter::empty()
+    let mut stream = Stream::new(as_argo_cd_passes_it(text), name, limits);
+    std::iter::from_fn(move || {
+        let object = stream.document()?;
+        Some(object.and_then(|object| match check_object(&object) {
+            Ok(()) => Ok(Manifest { object, source: Some(stream.source().to_owned()) }),
+            Err(fault) => Err(stream.place_document(fault)),
+        }))
+    })
 }
 
-/// One YAML document that YAML 1.1 and 1.2 both read back as `value`. It ends with a newline.
-pub(crate) fn to_yaml(value: &Value) -> String {
-    todo!()
+/// Argo CD cuts one newline off whatever a renderer prints, which shows in a final `|+` scalar.
+fn as_argo_cd_passes_it(text: &str) -> &str {
+    text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text)
+}
+
+fn check_object(object: &Value) -> Result<(), Diagnostic> {
+    check_identity(object, "the document")?;
+    let items = object.get("items").and_then(Value::as_array).filter(|_| object["kind"] == "List");
+    items
+        .into_iter()
+        .flatten()
+        .zip(1..)
+        .try_for_each(|(item, number)| check_identity(item, &format!("item {number} of the List")))
+}
+
+fn check_identity(object: &Value, what: &str) -> Result<(), Diagnostic> {
+    let refuse = |why: &str| Diagnostic::input(format!("{what} is no Kubernetes object: {why}"));
+    let Some(fields) = object.as_object() else {
+        let shape = if object.is_array() { "it is a list" } else { "it is a single value" };
+        return Err(refuse(shape).help("write one mapping, with apiVersion and kind, in each document"));
+    };
+    let absent = |field: &&str| fields.get(*field).and_then(Value::as_str).is_none_or(str::is_empty);
+    let missing: Vec<_> = ["apiVersion", "kind"].into_iter().filter(absent).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let help = if fields.keys().any(|key| key.starts_with('\u{feff}')) {
+        "a byte order mark in the middle of the file has become part of a key: remove it"
+    } else {
+        "give it apiVersion and kind as strings, or keep it out of the app's manifests"
+    };
+    Err(refuse(&format!("it has no {}", missing.join(" and no "))).help(help))
 }

@@ -1,0 +1,98 @@
+//! YAML as it is written: every node with its bytes, and nothing resolved, merged or expanded.
+
+use std::ops::Range;
+
+use libyaml_safer::EventData;
+pub(crate) use libyaml_safer::ScalarStyle as Style;
+
+use super::{
+    Unreadable,
+    events::{Event, Events, is_break},
+};
+use crate::limits::Limits;
+
+pub(crate) struct Node {
+    /// In bytes. A scalar's holds its quotes or its block header, but not its anchor or tag.
+    pub(crate) span: Range<usize>,
+    pub(crate) anchor: Option<String>,
+    pub(crate) tag: Option<String>,
+    pub(crate) shape: Shape,
+}
+
+pub(crate) enum Shape {
+    Scalar { text: String, style: Style },
+    Sequence(Vec<Node>),
+    Mapping(Vec<(Node, Node)>),
+    Alias(String),
+}
+
+impl Node {
+    pub(crate) fn text(&self) -> Option<&str> {
+        match &self.shape {
+            Shape::Scalar { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+}
+
+/// The root of each document, parted by YAML's own rules.
+pub(crate) fn parse(text: &str, limits: &Limits) -> Result<Vec<Node>, Unreadable> {
+    let mut builder = Builder { events: Events::new(text, limits)?, text, limits, nodes: 0 };
+    builder.children(0).map(|(roots, _)| roots)
+}
+
+struct Builder<'a> {
+    events: Events<'a>,
+    text: &'a str,
+    limits: &'a Limits,
+    nodes: usize,
+}
+
+impl Builder<'_> {
+    /// The nodes up to the end of the open collection, and where it ends.
+    fn children(&mut self, depth: usize) -> Result<(Vec<Node>, usize), Unreadable> {
+        let mut nodes = Vec::new();
+        loop {
+            let Event { data, mut span } = self.events.next()?;
+            let checked = self.limits.nesting.check(depth).and(self.limits.nodes.check(self.nodes));
+            checked.map_err(Unreadable::at(span.start))?;
+            let (anchor, tag, shape) = match data {
+                EventData::StreamStart { .. } | EventData::DocumentStart { .. } | EventData::DocumentEnd { .. } => {
+                    continue;
+                }
+                EventData::StreamEnd | EventData::SequenceEnd | EventData::MappingEnd => return Ok((nodes, span.end)),
+                EventData::Alias { anchor } => (None, None, Shape::Alias(anchor)),
+                EventData::Scalar { anchor, tag, value, style, .. } => {
+                    span.start = span.end - after_properties(self.text.get(span.clone()).unwrap_or_default()).len();
+                    (anchor, tag, Shape::Scalar { text: value, style })
+                }
+                EventData::SequenceStart { anchor, tag, .. } => {
+                    let items;
+                    (items, span.end) = self.children(depth + 1)?;
+                    (anchor, tag, Shape::Sequence(items))
+                }
+                EventData::MappingStart { anchor, tag, .. } => {
+                    let items;
+                    (items, span.end) = self.children(depth + 1)?;
+                    let mut items = items.into_iter();
+                    (anchor, tag, Shape::Mapping(std::iter::from_fn(|| items.next().zip(items.next())).collect()))
+                }
+            };
+            self.nodes += 1;
+            nodes.push(Node { span, anchor, tag, shape });
+        }
+    }
+}
+
+/// Skips a scalar's anchor and tag, and the comments after them.
+fn after_properties(mut source: &str) -> &str {
+    let blank = |c: char| c == ' ' || c == '\t' || is_break(c);
+    loop {
+        let end = match source.as_bytes().first() {
+            Some(b'&' | b'!') => source.find(blank),
+            Some(b'#') => source.find(is_break),
+            _ => return source,
+        };
+        source = source[end.unwrap_or(source.len())..].trim_start_matches(blank);
+    }
+}
