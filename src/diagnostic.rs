@@ -2,7 +2,7 @@
 //!
 //! Nothing here may be built from a secret value, or from a foreign error that quotes its input.
 
-use std::fmt;
+use std::{fmt, io};
 
 /// The class of a fault, for gRPC codes, logs and metrics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,16 @@ impl Diagnostic {
 
     pub(crate) fn config(message: impl Into<String>) -> Self {
         Self::new(Kind::Config, message)
+    }
+
+    /// `doing` completes "cannot …".
+    pub(crate) fn io(doing: impl fmt::Display, error: &io::Error) -> Self {
+        let help = match error.kind() {
+            io::ErrorKind::StorageFull => "free some space, or give the work folder a larger volume",
+            io::ErrorKind::NotFound => "check the path",
+            _ => "check the path and its permissions",
+        };
+        Self::new(Kind::Internal, format!("cannot {doing}: {error}")).help(help)
     }
 
     pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {

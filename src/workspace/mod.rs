@@ -1,33 +1,218 @@
-//! The repo that a render may read.
+//! The repo that a render may read: an upload, or a folder on disk.
+//!
+//! Guarantees, each with a test:
+//! - No path and no link, however chained, leads outside the repo.
+//! - An upload is refused once it passes the limits on its size and its number of files.
+//! - Links cannot make a walk endless, or a [`Snapshot`] larger than those limits.
 
-use crate::diagnostic::Diagnostic;
+mod archive;
+pub(crate) mod path;
+mod scratch;
+mod snapshot;
+mod walk;
 
-/// A file or folder inside the repo, with no link or `..` left in it. `Display` gives it from the root.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct RepoPath(String);
+use std::{
+    fs, io,
+    io::Read,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-impl std::fmt::Display for RepoPath {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
+pub(crate) use self::{
+    archive::Archive,
+    path::RepoPath,
+    scratch::Scratch,
+    snapshot::{Item, Snapshot},
+    walk::Links,
+};
+use crate::{diagnostic::Diagnostic, limits::Limits};
+
+/// Linux gives up after as many.
+const MOST_LINKS: usize = 40;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Node {
+    File { size: u64, mode: u32 },
+    Folder,
+    Link(String),
+}
+
+enum Tree {
+    Upload(Archive),
+    Disk(PathBuf),
 }
 
 #[derive(Clone)]
-pub(crate) struct Workspace {}
+pub(crate) struct Workspace {
+    tree: Arc<Tree>,
+    app: RepoPath,
+    limits: Limits,
+}
 
 impl Workspace {
+    pub(crate) fn upload(archive: Archive, app: &str, limits: Limits) -> Result<Self, Diagnostic> {
+        Self::new(Tree::Upload(archive), app, limits)
+    }
+
+    /// `root` must be canonical.
+    pub(crate) fn on_disk(root: PathBuf, app: &str, limits: Limits) -> Result<Self, Diagnostic> {
+        Self::new(Tree::Disk(root), app, limits)
+    }
+
+    /// The checkout around `app`. Argo CD's `source_path` tells where its root is; else git does.
+    /// Outside any checkout the user's whole disk is the repo.
+    pub(crate) fn around(app: &Path, source_path: Option<&str>, limits: Limits) -> Result<Self, Diagnostic> {
+        let app = app.canonicalize().map_err(|error| Diagnostic::io(format!("open {}", app.display()), &error))?;
+        let checkout = app.ancestors().find(|folder| folder.join(".git").exists());
+        let root = match source_path {
+            Some(source) => {
+                let source = path::clean("", source).unwrap_or_default();
+                let upload = app.ancestors().nth(Path::new(&source).components().count());
+                upload.filter(|_| app.ends_with(&source)).or(checkout).unwrap_or(&app)
+            }
+            None => checkout.unwrap_or(Path::new("/")),
+        };
+        Self::on_disk(root.to_owned(), &app.strip_prefix(root).unwrap_or(&app).to_string_lossy(), limits)
+    }
+
+    fn new(tree: Tree, app: &str, limits: Limits) -> Result<Self, Diagnostic> {
+        let repo = Self { tree: Arc::new(tree), app: RepoPath::default(), limits };
+        let missing = || Diagnostic::input(format!("the repo has no folder {app:?}")).help("correct spec.source.path");
+        Ok(Self { app: repo.resolve(&repo.app, app)?.ok_or_else(missing)?, ..repo })
+    }
+
     /// The app's folder.
     pub(crate) fn app(&self) -> &RepoPath {
-        todo!()
+        &self.app
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.limits
     }
 
     /// Follows `path` from the folder `from`, or from the repo's root if it starts with `/`.
     /// `None` if nothing is there; a fault if it leaves the repo.
     pub(crate) fn resolve(&self, from: &RepoPath, path: &str) -> Result<Option<RepoPath>, Diagnostic> {
-        todo!()
+        let mut at = if path.starts_with('/') { RepoPath::default() } else { from.clone() };
+        let mut ahead: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
+        let mut links = 0;
+        while let Some(name) = ahead.pop() {
+            match name.as_str() {
+                "" | "." => {}
+                ".." if at.0.is_empty() => return Err(outside(from, path)),
+                ".." => at = at.parent(),
+                name => match self.node(&at.child(name))? {
+                    None if path::clean(&at.child(name).0, &reversed(&ahead)).is_none() => {
+                        return Err(outside(from, path));
+                    }
+                    None => return Ok(None),
+                    Some(Node::Link(_)) if links == MOST_LINKS => return Err(endless(&path::join(&from.0, path))),
+                    Some(Node::Link(target)) => {
+                        links += 1;
+                        let mut target = Path::new(&target);
+                        if target.is_absolute() {
+                            target = self.below_root(target).ok_or_else(|| outside(from, path))?;
+                            at = RepoPath::default();
+                        }
+                        ahead.extend(target.to_string_lossy().rsplit('/').map(str::to_owned));
+                    }
+                    Some(_) => at = at.child(name),
+                },
+            }
+        }
+        Ok(Some(at))
     }
 
-    pub(crate) fn read(&self, file: &RepoPath) -> Result<Vec<u8>, Diagnostic> {
-        todo!()
+    fn below_root<'a>(&self, absolute: &'a Path) -> Option<&'a Path> {
+        match &*self.tree {
+            Tree::Disk(root) => absolute.strip_prefix(root).ok(),
+            Tree::Upload(_) => None,
+        }
     }
+
+    pub(crate) fn is_folder(&self, path: &RepoPath) -> bool {
+        matches!(self.node(path), Ok(Some(Node::Folder)))
+    }
+
+    /// A whole file, if it is no larger than a render may be.
+    pub(crate) fn read(&self, file: &RepoPath) -> Result<Vec<u8>, Diagnostic> {
+        let size = self.size(file)? as usize;
+        self.limits.render_output.check(size).map_err(|fault| fault.at(file))?;
+        let mut bytes = Vec::with_capacity(size);
+        self.open(file)?.read_to_end(&mut bytes).map_err(|error| unreadable(file, &error))?;
+        Ok(bytes)
+    }
+
+    pub(crate) fn size(&self, file: &RepoPath) -> Result<u64, Diagnostic> {
+        match self.node(file)? {
+            Some(Node::File { size, .. }) => Ok(size),
+            _ => Err(Diagnostic::input(format!("{file} is not a file")).help("name a file")),
+        }
+    }
+
+    pub(crate) fn open(&self, file: &RepoPath) -> Result<Box<dyn Read + '_>, Diagnostic> {
+        match &*self.tree {
+            Tree::Upload(archive) => archive.open(&file.0).map(|reader| Box::new(reader) as _),
+            Tree::Disk(root) => fs::File::open(root.join(&file.0)).map(|reader| Box::new(reader) as _),
+        }
+        .map_err(|error| unreadable(file, &error))
+    }
+
+    fn node(&self, path: &RepoPath) -> Result<Option<Node>, Diagnostic> {
+        match &*self.tree {
+            Tree::Upload(archive) => Ok(archive.node(&path.0)),
+            Tree::Disk(root) => match node_on_disk(&root.join(&path.0)) {
+                Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                    Ok(None)
+                }
+                other => other.map_err(|error| unreadable(path, &error)),
+            },
+        }
+    }
+
+    /// The names in a folder, sorted.
+    fn names(&self, folder: &RepoPath) -> Result<Vec<String>, Diagnostic> {
+        let mut names = match &*self.tree {
+            Tree::Upload(archive) => archive.names(&folder.0).to_vec(),
+            Tree::Disk(root) => fs::read_dir(root.join(&folder.0))
+                .and_then(|entries| {
+                    entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+                })
+                .map(|names: Vec<_>| names.into_iter().filter(|name| name != ".git").collect())
+                .map_err(|error| unreadable(folder, &error))?,
+        };
+        names.sort_unstable();
+        Ok(names)
+    }
+}
+
+fn node_on_disk(path: &Path) -> io::Result<Option<Node>> {
+    let metadata = path.symlink_metadata()?;
+    Ok(if metadata.is_symlink() {
+        Some(Node::Link(path.read_link()?.to_string_lossy().into_owned()))
+    } else if metadata.is_dir() {
+        Some(Node::Folder)
+    } else {
+        metadata.is_file().then(|| Node::File { size: metadata.len(), mode: metadata.permissions().mode() })
+    })
+}
+
+/// The relative path that a stack of names spells.
+fn reversed(names: &[String]) -> String {
+    names.iter().rev().fold(".".to_owned(), |path, name| path + "/" + name)
+}
+
+pub(crate) fn outside(from: &RepoPath, path: &str) -> Diagnostic {
+    Diagnostic::input(format!("{path:?} leads outside the repo"))
+        .at(from)
+        .help("a render may read only its own repo: commit the file there")
+}
+
+fn endless(path: &str) -> Diagnostic {
+    Diagnostic::input(format!("the symbolic links at {path} form a loop")).help("remove or correct the link")
+}
+
+fn unreadable(path: &RepoPath, error: &io::Error) -> Diagnostic {
+    Diagnostic::io(format!("read {path}"), error)
 }
