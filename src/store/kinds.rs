@@ -26,7 +26,25 @@ const THROUGH_EXEC: [&str; 4] =
 
 /// Makes the store for any `AVP_TYPE` but `kubernetessecret`. It does no I/O, and takes credentials only from `settings`.
 pub(crate) fn open(kind: &str, settings: &Settings) -> Result<Arc<dyn Store>, Diagnostic> {
-    Err(absent(&kind.to_ascii_lowercase()))
+    match kind.to_ascii_lowercase().as_str() {
+        #[cfg(feature = "vault")]
+        "vault" => Ok(Arc::new(super::vault::Vault::new(settings)?)),
+        #[cfg(feature = "sops")]
+        "sops" => Ok(Arc::new(super::sops::Sops::new(settings)?)),
+        #[cfg(feature = "aws")]
+        "awssecretsmanager" => Ok(Arc::new(super::aws::Aws::new(settings)?)),
+        #[cfg(feature = "gcp")]
+        "gcpsecretmanager" => Ok(Arc::new(super::gcp::Gcp::new(settings)?)),
+        #[cfg(feature = "azure")]
+        "azurekeyvault" => Ok(Arc::new(super::azure::Azure::new(settings)?)),
+        #[cfg(feature = "onepassword")]
+        "1passwordconnect" => Ok(Arc::new(super::onepassword::OnePassword::new(settings)?)),
+        #[cfg(feature = "bitwarden")]
+        "bitwarden" => Ok(Arc::new(super::bitwarden::Bitwarden::new(settings)?)),
+        #[cfg(feature = "exec")]
+        "exec" => Ok(Arc::new(super::exec::Exec::new(settings)?)),
+        other => Err(absent(other)),
+    }
 }
 
 fn absent(kind: &str) -> Diagnostic {
@@ -72,7 +90,7 @@ pub(crate) fn is_setting(name: &str) -> bool {
         "AVP_GITHUB_TOKEN",
         "AVP_USERNAME",
         "AVP_PASSWORD",
-        "AVP_POD_IDENTITY",
+        "AVP_AMBIENT_CREDENTIALS",
     ];
     NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }

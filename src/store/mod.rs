@@ -1,8 +1,32 @@
 //! Where values come from: one trait, and one file a store.
 
+// The stores share helpers, and a build with only some of them does not use all.
+#![cfg_attr(not(feature = "default"), allow(dead_code, unused))]
+
+#[cfg(feature = "aws")]
+mod aws;
+#[cfg(feature = "azure")]
+mod azure;
+#[cfg(feature = "bitwarden")]
+mod bitwarden;
+#[cfg(any(feature = "aws", feature = "gcp"))]
+mod cloud;
+mod common;
+#[cfg(feature = "exec")]
+mod exec;
 pub(crate) mod file;
+#[cfg(feature = "gcp")]
+mod gcp;
 mod kinds;
 pub(crate) mod kubernetes;
+mod login;
+#[cfg(feature = "onepassword")]
+mod onepassword;
+mod remote;
+#[cfg(feature = "sops")]
+mod sops;
+#[cfg(feature = "vault")]
+mod vault;
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -24,6 +48,11 @@ pub(crate) trait Store: Send + Sync {
 
     /// How messages name it, such as `Secret argocd/app`.
     fn describe(&self, secret: &SecretId) -> String;
+
+    /// Checks the settings and logs in, as far as the store allows without naming a secret.
+    async fn login(&self) -> Result<(), ReadError> {
+        Ok(())
+    }
 
     /// One attempt to read at least the wanted keys that exist. The caller times out and retries.
     async fn read(&self, request: Request<'_>) -> Result<Secret, ReadError>;
@@ -53,7 +82,7 @@ pub(crate) struct Secret {
 }
 
 /// Each holds the whole message, with the fix, and no text of the store's that could quote a value.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum ReadError {
     /// The secret, or that version of it, does not exist.
     #[error(transparent)]

@@ -1,0 +1,224 @@
+//! HTTP for stores: no redirects, bounded answers, and no text from the server in any message.
+
+use std::{error::Error as _, path::PathBuf, time::Duration};
+
+use bytes::Bytes;
+use reqwest::{Certificate, Client, ClientBuilder, Identity, StatusCode, redirect};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+use url::Url;
+
+use super::{
+    ReadError, common,
+    login::{Grant, Login},
+};
+use crate::{diagnostic::Diagnostic, limits::Limit, settings::Settings};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) type Call = http::Request<Bytes>;
+
+/// How to trust a server. The default is the system's roots.
+#[derive(Default)]
+pub(super) struct Tls {
+    pub(super) roots_pem: Option<String>,
+    /// A file, or a folder of them.
+    pub(super) roots_path: Option<PathBuf>,
+    pub(super) client_certificate_and_key: Option<[PathBuf; 2]>,
+    pub(super) skip_verify: bool,
+}
+
+pub(super) struct Remote {
+    service: &'static str,
+    tls: Tls,
+    limit: Limit,
+    plain: Mutex<Option<Client>>,
+    secure: Mutex<Option<Client>>,
+}
+
+pub(super) struct Answer {
+    service: &'static str,
+    pub(super) status: StatusCode,
+    pub(super) body: Bytes,
+}
+
+impl Remote {
+    pub(super) fn new(service: &'static str, tls: Tls, settings: &Settings) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            service,
+            tls,
+            limit: common::size_limit(settings)?,
+            plain: Mutex::default(),
+            secure: Mutex::default(),
+        })
+    }
+
+    /// Any answer but a redirect, a 429 or a 5xx.
+    pub(super) async fn send(&self, call: http::Result<Call>) -> Result<Answer, ReadError> {
+        let request = call.ok().and_then(|call| reqwest::Request::try_from(call).ok()).ok_or_else(|| {
+            let message = format!("a setting for {} cannot go in an HTTP request", self.service);
+            ReadError::Failed(Diagnostic::config(message).help("look for a line break or a stray character in it"))
+        })?;
+        let server = format!("{} at {}", self.service, request.url().origin().ascii_serialization());
+        let secure = request.url().scheme() == "https";
+        let slot = if secure { &self.secure } else { &self.plain };
+        let mut response = match self.client(slot, secure).await?.execute(request).await {
+            Ok(response) => response,
+            Err(error) => {
+                // The next try reads the certificates again, in case they were rotated.
+                *slot.lock().await = None;
+                return Err(no_answer(&server, &error));
+            }
+        };
+        let status = response.status();
+        if status.is_redirection() {
+            let fault = Diagnostic::config(format!("{server} answered with a redirect, which could leak a token"));
+            return Err(ReadError::Failed(fault.help("set the store's address to the server that it redirects to")));
+        }
+        if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(ReadError::unreachable(format!("{server} answered {status}"), "check that it is healthy"));
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| no_answer(&server, &error))? {
+            self.limit.check(body.len() + chunk.len()).map_err(|fault| ReadError::Failed(fault.at(&server)))?;
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Answer { service: self.service, status, body: body.into() })
+    }
+
+    pub(super) async fn get(&self, url: &Url, token: &SecretString) -> Result<Answer, ReadError> {
+        let bearer = format!("Bearer {}", token.expose_secret());
+        self.send(http::Request::get(url.as_str()).header("authorization", bearer).body(Bytes::new())).await
+    }
+
+    /// A GET that logs in once more if the token is rejected before its time.
+    pub(super) async fn get_as<F: Future<Output = Result<Grant<SecretString>, ReadError>>>(
+        &self,
+        url: &Url,
+        login: &Login<SecretString>,
+        log_in: impl Fn() -> F,
+    ) -> Result<Answer, ReadError> {
+        let token = login.token(log_in()).await?;
+        let answer = self.get(url, &token).await?;
+        if answer.status != StatusCode::UNAUTHORIZED {
+            return Ok(answer);
+        }
+        login.forget(&token).await;
+        self.get(url, &*login.token(log_in()).await?).await
+    }
+
+    async fn client(&self, slot: &Mutex<Option<Client>>, secure: bool) -> Result<Client, ReadError> {
+        let mut slot = slot.lock().await;
+        if let Some(client) = &*slot {
+            return Ok(client.clone());
+        }
+        let builder = Client::builder()
+            .user_agent(concat!("avp/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT);
+        // Plain HTTP is for metadata services and neighbours. A proxy would see their tokens.
+        let builder = if secure { self.tls.apply(builder).await? } else { builder.no_proxy().tls_certs_only([]) };
+        let client = builder.build().map_err(|_| {
+            let fault = Diagnostic::config(format!("cannot set up TLS for {}", self.service));
+            ReadError::Failed(fault.help("check its certificates, or install the system's CA certificates"))
+        })?;
+        Ok(slot.insert(client).clone())
+    }
+}
+
+impl Tls {
+    async fn apply(&self, mut builder: ClientBuilder) -> Result<ClientBuilder, ReadError> {
+        let not_pem = |what: &str| {
+            ReadError::Failed(Diagnostic::config(format!("the store's {what} is not valid")).help("give it as PEM"))
+        };
+        if let Some(pem) = self.roots().await? {
+            let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
+            builder = builder.tls_certs_only(roots.ok_or_else(|| not_pem("CA certificate"))?);
+        }
+        if let Some(files) = &self.client_certificate_and_key {
+            let identity = Identity::from_pem(joined(files, "the client certificate").await?.as_bytes());
+            builder = builder.identity(identity.map_err(|_| not_pem("client certificate or key"))?);
+        }
+        Ok(builder.tls_danger_accept_invalid_certs(self.skip_verify))
+    }
+
+    async fn roots(&self) -> Result<Option<String>, ReadError> {
+        let Some(path) = &self.roots_path else { return Ok(self.roots_pem.clone()) };
+        let files = match path.read_dir() {
+            Ok(entries) => entries.flatten().map(|entry| entry.path()).filter(|file| file.is_file()).collect(),
+            Err(_) => vec![path.clone()],
+        };
+        joined(&files, "the CA certificate").await.map(Some)
+    }
+}
+
+async fn joined(files: &[PathBuf], what: &str) -> Result<String, ReadError> {
+    let mut pem = String::new();
+    for file in files {
+        pem = pem + &common::read_credential(file, what).await? + "\n";
+    }
+    Ok(pem)
+}
+
+/// Only the innermost cause is told: it is the system's or rustls's, and the outer ones quote the URL.
+fn no_answer(server: &str, error: &reqwest::Error) -> ReadError {
+    let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
+    let cause = cause.map_or_else(|| "no answer".to_owned(), ToString::to_string);
+    if cause.contains("invalid peer certificate") {
+        let fault = Diagnostic::config(format!("cannot trust {server}: {cause}"));
+        return ReadError::Failed(
+            fault.help("give avp its CA certificate: VAULT_CACERT for Vault, else SSL_CERT_FILE"),
+        );
+    }
+    ReadError::unreachable(format!("cannot reach {server}: {cause}"), "check the address and the network")
+}
+
+impl Answer {
+    pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T, ReadError> {
+        serde_json::from_slice(&self.body).map_err(|_| self.unexpected())
+    }
+
+    /// The text at a JSON pointer. Compare it with known codes; never show it.
+    pub(super) fn code(&self, pointer: &str) -> String {
+        let body: serde_json::Value = self.json().unwrap_or_default();
+        body.pointer(pointer).and_then(|code| code.as_str()).unwrap_or_default().to_owned()
+    }
+
+    pub(super) fn unexpected(&self) -> ReadError {
+        let message = format!("{} gave an answer that avp does not understand ({})", self.service, self.status);
+        ReadError::Failed(Diagnostic::config(message).help("check the store's address, and read its own log"))
+    }
+}
+
+/// The address that a setting gives, if it is set.
+pub(super) fn address(settings: &Settings, name: &str) -> Result<Option<Url>, Diagnostic> {
+    settings.get(name).map(|text| parse_address(text, name)).transpose()
+}
+
+pub(super) fn parse_address(text: &str, name: &str) -> Result<Url, Diagnostic> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+        Diagnostic::config(format!("the setting {name} is not valid")).help("it must be an https:// or http:// address")
+    })
+}
+
+/// `base` with more path segments, each escaped so that it stays one segment.
+pub(super) fn join<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_segment_cannot_add_a_segment_a_query_or_a_host() {
+        let base = Url::parse("https://store.example.com/prefix/").unwrap();
+        let url = join(&base, ["a/b", "%2e%2e", "c?d=1#e", "\\\\host", "é f"]);
+        assert_eq!(url.as_str(), "https://store.example.com/prefix/a%2Fb/%252e%252e/c%3Fd=1%23e/%5C%5Chost/%C3%A9%20f");
+    }
+}
