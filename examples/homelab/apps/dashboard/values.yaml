@@ -1,0 +1,3 @@
+title: Home
+apiToken: <path:dashboard#api-token>
+trustedCA: <path:dashboard#ca.crt>

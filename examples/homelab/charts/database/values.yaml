@@ -1,0 +1,3 @@
+host: postgres.databases.svc
+user: homelab
+password: ""
