@@ -3,6 +3,7 @@
 //! Whatever starts a process stops it when dropped, and prints its log if the test is failing.
 #![allow(dead_code, unused_imports, reason = "the tests and the benchmark each use a part")]
 
+mod charts;
 mod cluster;
 pub mod cmp;
 mod command;
@@ -18,6 +19,7 @@ mod sidecar;
 mod tls;
 mod tools;
 
+pub use charts::ChartRepo;
 pub use cluster::{Account, Cluster};
 pub use cmp::{Cmp, Upload};
 pub use command::{Outcome, Run, avp, avp_as, cargo_env, command};
