@@ -2,11 +2,14 @@
 #![allow(dead_code, unused, clippy::todo)]
 
 mod app;
+mod cluster;
 mod diagnostic;
 mod fill;
 mod limits;
 mod manifest;
+mod policy;
 mod process;
+mod records;
 mod resolve;
 mod secret;
 mod settings;

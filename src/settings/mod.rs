@@ -1,9 +1,13 @@
 //! The operator's settings: names and values, gathered once at the edge.
 
+mod file;
+mod reload;
+
 use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
 
 use bytesize::ByteSize;
 
+pub(crate) use self::reload::Reloading;
 use crate::diagnostic::Diagnostic;
 
 /// Settings can hold a store's credentials, so `Debug` shows nothing and errors quote no value.

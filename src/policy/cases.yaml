@@ -1,0 +1,62 @@
+- about: what no rule allows is denied
+  rules: [{projects: [a], allow: ["a:*", "argocd:shared-*"]}, {projects: [b], allow: ["b:*"]}]
+  project: a
+  allowed: ["a:db", "argocd:shared-tls"]
+  denied: ["b:db", "argocd:other", "aa:db", "A:db"]
+- about: "{project} is the project's name"
+  rules: [{projects: ["*"], allow: ["{project}:*", "secret/data/{project}/*"]}]
+  project: a
+  allowed: ["a:db", secret/data/a/deep/er]
+  denied: ["b:db", secret/data/ab/db]
+- about: a project's name is text, not a glob
+  rules: [{projects: ["*"], allow: ["{project}:*"]}]
+  project: "*"
+  denied: ["b:db"]
+- about: a pattern may end in a key
+  rules: [{projects: [a], allow: ["argocd:ca#*.crt"]}]
+  project: a
+  allowed: ["argocd:ca#tls.crt"]
+  denied: ["argocd:ca#tls.key"]
+- about: deny wins, from any rule and in any letter case
+  rules: [{projects: [a], allow: ["*"]}, {projects: ["*"], deny: ["*:root", "vault#admin"]}]
+  project: a
+  allowed: ["a:db", "vault#user"]
+  denied: ["a:root", "Vault#ADMIN"]
+- about: apps and namespaces narrow an allow, and never a deny
+  rules:
+    - {projects: [a], apps: [team/web], namespaces: [prod], allow: ["one:*"]}
+    - {projects: [a], apps: [other], allow: ["two:*"], deny: ["one:root"]}
+    - {projects: [a], namespaces: [dev], allow: ["three:*"]}
+  project: a
+  app: team_web
+  namespace: prod
+  allowed: ["one:db"]
+  denied: ["one:root", "two:db", "three:db"]
+- about: with the project unknown, a rule by project never allows and always denies
+  rules:
+    - {projects: ["*"], allow: ["one:*"]}
+    - {projects: [b], deny: ["two:root"]}
+    - {repos: ["https://git.example.com/a/*"], allow: ["two:*", "{project}:*"], deny: ["two:{project}-admin"]}
+  repo: git@git.example.com:a/apps.git
+  allowed: ["two:db"]
+  denied: ["one:db", "two:root", "two:b-admin", "a:db"]
+- about: a rule with projects and repos needs both
+  rules: [{projects: [a], repos: [git.example.com/a/apps], allow: ["*"]}]
+  project: a
+  repo: https://git.example.com/a/other
+  denied: ["a:db"]
+- about: a repo URL that climbs is no repo that a rule allows
+  rules: [{repos: ["https://git.example.com/a/*"], allow: ["*"]}]
+  repo: https://git.example.com/a/%2e%2e/b/apps
+  denied: ["a:db"]
+- about: a wildcard in the host stays in the host
+  rules: [{repos: ["https://*.example.com/*"], allow: ["*"]}]
+  repo: https://git.example.org/x.example.com/apps
+  denied: ["a:db"]
+- {about: a misspelt field, rules: [{projects: [a], denny: ["*"]}], error: unknown field `denny`}
+- {about: a misspelt variable, rules: [{projects: [a], deny: ["{projct}:*"]}], error: unknown variable}
+- {about: a broken glob, rules: [{projects: [a], allow: ["a:["]}], error: not a valid pattern}
+- {about: no selector, rules: [{apps: [web], allow: ["*"]}], error: "rules[0] needs `projects` or `repos`"}
+- {about: an emptied selector, rules: [{projects: null, repos: ["*"], allow: ["*"]}], error: is empty}
+- {about: a deny by app, rules: [{projects: [a], apps: [web], deny: ["*"]}], error: can only narrow}
+- {about: settings with no store, rules: [{projects: [a], settingsSecret: a}], error: no `store`}

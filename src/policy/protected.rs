@@ -1,0 +1,21 @@
+//! The Secrets that Argo CD keeps its own credentials in.
+
+/// Protected in every namespace, since a cluster can hold more than one Argo CD.
+const NAMES: [&str; 12] = [
+    "argocd-secret",
+    "argocd-redis",
+    "argocd-initial-admin-secret",
+    "argocd-notifications-secret",
+    "argocd-server-tls",
+    "argocd-repo-server-tls",
+    "argocd-repo-server-mtls",
+    "argocd-dex-server-tls",
+    "argocd-commit-server-tls",
+    "argocd-applicationset-controller-tls",
+    "argocd-image-updater-secret",
+    "argocd-vault-plugin-credentials",
+];
+
+pub(crate) fn is_protected_name(name: &str) -> bool {
+    NAMES.contains(&name)
+}

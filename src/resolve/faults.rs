@@ -1,0 +1,31 @@
+//! Faults told once, with every place that they concern.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::{
+    diagnostic::{Diagnostic, Report},
+    secret::Reference,
+};
+
+#[derive(Default)]
+pub(super) struct Faults<'a> {
+    faults: Vec<Diagnostic>,
+    by_message: HashMap<String, usize>,
+    placed: HashSet<(usize, &'a str)>,
+}
+
+impl<'a> Faults<'a> {
+    pub(super) fn add(&mut self, fault: Diagnostic, uses: impl IntoIterator<Item = &'a Reference>) {
+        let index = *self.by_message.entry(fault.message.clone()).or_insert(self.faults.len());
+        if index == self.faults.len() {
+            self.faults.push(fault);
+        }
+        let places = uses.into_iter().map(|reference| reference.place.as_str());
+        let new = places.filter(|place| self.placed.insert((index, place))).map(str::to_owned);
+        self.faults[index].places.extend(new);
+    }
+
+    pub(super) fn into_report(self) -> Report {
+        Report(self.faults)
+    }
+}

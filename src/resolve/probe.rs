@@ -1,0 +1,90 @@
+//! For `avp doctor`: whether each configured store can be used.
+
+use std::collections::BTreeSet;
+
+use http::StatusCode;
+use kube::api::PostParams;
+use serde_json::{Value, json};
+
+use super::{Resolver, retry, stores::Layers};
+use crate::{
+    cluster::Fault,
+    diagnostic::Diagnostic,
+    policy::StoreChoice,
+    settings::Settings,
+    store::{ReadError, file, kubernetes},
+};
+
+pub(crate) struct Probe {
+    /// What was tried, such as `get Secrets in namespace argocd`.
+    pub(crate) what: String,
+    pub(crate) outcome: Result<(), Diagnostic>,
+}
+
+impl Resolver {
+    /// Tries the login of each store, and asks Kubernetes about the rights needed. Reads no tenant's secret.
+    pub(crate) async fn probe(&self) -> Vec<Probe> {
+        let policy = self.policy.as_ref().and_then(|policy| policy.current().ok());
+        let rules: BTreeSet<_> = policy.iter().flat_map(|policy| policy.stores()).map(Some).chain([None]).collect();
+        let mut probes: Vec<Probe> = Vec::new();
+        for rule in rules {
+            let probe = self.probe_store(rule.as_ref()).await;
+            if probes.iter().all(|earlier| earlier.what != probe.what) {
+                probes.push(probe);
+            }
+        }
+        if let Some(records) = self.recorder.as_ref().and_then(|_| self.records().ok()) {
+            for verb in ["get", "create"] {
+                probes.push(self.probe_right(verb, "configmaps", records.namespace()).await);
+            }
+        }
+        probes
+    }
+
+    async fn probe_store(&self, rule: Option<&StoreChoice>) -> Probe {
+        let (operator, application) = (&self.settings, &Settings::default());
+        let opened = self.rule_secret(rule).await;
+        let opened =
+            opened.and_then(|rule_secret| self.stores.open(&Layers { operator, application, rule, rule_secret }));
+        let login = rule.and_then(|rule| rule.settings_secret.as_ref());
+        let login = login.map(|secret| format!(" with the settings in {secret}")).unwrap_or_default();
+        match opened {
+            Err(fault) => Probe { what: format!("open the store{login}"), outcome: Err(fault) },
+            Ok(open) if open.kind == file::TYPE => Probe { what: "read the secrets files".into(), outcome: Ok(()) },
+            Ok(open) if open.kind == kubernetes::TYPE => {
+                self.probe_right("get", "secrets", self.cluster.argocd_namespace()).await
+            }
+            Ok(open) => Probe {
+                what: format!("log in to {}{login}", open.kind),
+                outcome: self.patience.persist("the login", || async { Ok(()) }).await.map_err(retry::diagnostic),
+            },
+        }
+    }
+
+    async fn probe_right(&self, verb: &str, resource: &str, namespace: &str) -> Probe {
+        let explain = |fault: Fault| ReadError::Failed(fault.explain(verb, resource, namespace));
+        let ask = || async {
+            let attributes = json!({"verb": verb, "resource": resource, "namespace": namespace});
+            let access = self.review("selfsubjectaccessreviews", json!({"resourceAttributes": attributes}));
+            if access.await.map_err(explain)?["status"]["allowed"] == true {
+                return Ok(());
+            }
+            // A Role that lists its objects by name answers no to the question above.
+            let rules =
+                self.review("selfsubjectrulesreviews", json!({"namespace": namespace})).await.map_err(explain)?;
+            let lists = |list: &Value, wanted: &str| list.as_array().into_iter().flatten().any(|item| item == wanted);
+            let mut rules = rules["status"]["resourceRules"].as_array().into_iter().flatten();
+            match rules.any(|rule| lists(&rule["verbs"], verb) && lists(&rule["resources"], resource)) {
+                true => Ok(()),
+                false => Err(explain(Fault::Status(StatusCode::FORBIDDEN))),
+            }
+        };
+        let outcome = self.patience.persist("a question about RBAC", ask).await.map_err(retry::diagnostic);
+        Probe { what: format!("{verb} {resource} in namespace {namespace}"), outcome }
+    }
+
+    async fn review(&self, resource: &str, spec: Value) -> Result<Value, Fault> {
+        let reviews = kube::core::Request::new(format!("/apis/authorization.k8s.io/v1/{resource}"));
+        self.cluster.call(reviews.create(&PostParams::default(), json!({"spec": spec}).to_string().into())).await
+    }
+}

@@ -1,0 +1,154 @@
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::*;
+use crate::secret::SecretId;
+
+const SECRETS: &str = "
+db: {password: canary, root-password: canary}
+argocd-secret: {server.secretkey: canary}
+team:db: {password: canary}
+---
+kind: Secret
+metadata: {name: repo, labels: {argocd.argoproj.io/secret-type: repository}}
+stringData: {password: canary}
+---
+kind: Secret
+metadata: {name: settings}
+stringData: {AVP_TYPE: vault, VAULT_TOKEN: canary}
+";
+
+struct Setup {
+    folder: TempDir,
+    resolver: Arc<Resolver>,
+}
+
+impl Setup {
+    async fn new(settings: &[(&str, &str)], policy: Option<&str>) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name, text| {
+            fs::write(folder.path().join(name), text).unwrap();
+            folder.path().join(name)
+        };
+        let sources = Sources {
+            secrets_files: vec![write("secrets", SECRETS)],
+            policy: policy.map(|text| write("policy", text)),
+            ..Sources::default()
+        };
+        let resolver = Resolver::new(Settings::default().with(settings.iter().copied()), sources).await.unwrap();
+        Self { folder, resolver: Arc::new(resolver) }
+    }
+
+    /// Each of `wanted` is `path#key`, with a `?` after it if it is optional.
+    async fn resolve(&self, for_argocd: bool, wanted: &[&str]) -> Resolution {
+        let references: Vec<_> = wanted.iter().enumerate().map(reference).collect();
+        let (resolver, app) =
+            (self.resolver.clone(), App { project: Some("team".into()), for_argocd, ..App::default() });
+        let render = async move { resolver.resolve(&app, None, &references.iter().collect::<Vec<_>>()).await };
+        tokio::spawn(render).await.unwrap()
+    }
+
+    async fn faults(&self, wanted: &[&str]) -> String {
+        self.resolve(true, wanted).await.faults.to_string()
+    }
+}
+
+fn reference((index, text): (usize, &&str)) -> Reference {
+    let (path, key) = text.trim_end_matches('?').split_once('#').unwrap();
+    Reference {
+        secret: SecretId { path: path.into(), version: None, kv_version: None },
+        key: key.into(),
+        optional: text.ends_with('?'),
+        generic: false,
+        place: format!("place {index}"),
+    }
+}
+
+fn policy(rule: &str) -> String {
+    format!("version: 1\nrules: [{{projects: [team], {rule}}}]\n")
+}
+
+#[tokio::test]
+async fn two_spellings_of_a_secret_are_one_read_that_gives_only_the_keys_asked_for() {
+    let setup = Setup::new(&[], None).await;
+    let resolution = setup.resolve(true, &["db#password", "argocd:db#absent?"]).await;
+    let keys = resolution.secrets.iter().map(|(id, values)| (id.path.as_str(), values.len())).collect::<Vec<_>>();
+    assert_eq!((resolution.reads, keys), (1, vec![("argocd:db", 0), ("db", 1)]));
+    assert!(resolution.faults.is_empty());
+}
+
+#[tokio::test]
+async fn every_fault_is_told_once_with_all_its_places() {
+    let faults = Setup::new(&[], None).await.faults(&["db#pasword", "gone#a?", "argocd:db#pasword", "gone#b"]).await;
+    insta::assert_snapshot!(faults, @r#"
+    error: Secret argocd/db has no key "pasword"
+      --> place 2
+      --> place 0
+      help: did you mean "password"?
+    error: Secret argocd/gone does not exist in the secrets files
+      --> place 1
+      --> place 3
+      help: add it there, or correct the path
+    "#);
+}
+
+#[tokio::test]
+async fn a_denied_key_is_never_suggested() {
+    let setup = Setup::new(&[], Some(&policy("allow: ['*'], deny: ['db#root-password']"))).await;
+    let faults = setup.faults(&["db#root-pasword"]).await;
+    assert!(faults.contains("has no key") && !faults.contains("root-password"), "{faults}");
+    assert!(setup.faults(&["argocd:db#root-password"]).await.contains("does not allow"));
+}
+
+#[tokio::test]
+async fn a_refusal_reads_nothing_and_is_the_same_for_a_secret_that_does_not_exist() {
+    let setup = Setup::new(&[], Some(&policy("allow: ['team:*']"))).await;
+    assert_eq!(setup.resolve(true, &["db#password"]).await.reads, 0);
+    assert_eq!(setup.faults(&["db#password"]).await.replace("db", "no"), setup.faults(&["no#password"]).await);
+}
+
+#[tokio::test]
+async fn credentials_are_kept_from_argocd_unless_a_rule_names_them() {
+    let wanted = ["argocd-secret#server.secretkey", "repo#password", "settings#VAULT_TOKEN"];
+    let named = policy("allow: ['argocd:argocd-secret', 'repo#*', 'argocd:settings']");
+    for (policy, for_argocd, denied) in [
+        (None, true, 3),
+        (None, false, 0),
+        (Some(policy("allow: ['*', 'argocd:rep?']")), true, 3),
+        (Some(policy("allow: []") + "mode: audit"), true, 3),
+        (Some(named), true, 0),
+    ] {
+        let resolution = Setup::new(&[], policy.as_deref()).await.resolve(for_argocd, &wanted).await;
+        assert_eq!(resolution.faults.to_string().matches("is protected").count(), denied, "{policy:?}");
+        assert_eq!(resolution.secrets.len(), 3 - denied);
+    }
+}
+
+#[tokio::test]
+async fn a_changed_policy_applies_at_once_and_a_broken_one_fails_every_render() {
+    let setup = Setup::new(&[], Some(&policy("allow: [xx]"))).await;
+    let change = |text: &str| fs::write(setup.folder.path().join("policy"), text).unwrap();
+    assert!(setup.faults(&["db#password"]).await.contains("does not allow"));
+    change(&policy("allow: [db]"));
+    assert_eq!(setup.faults(&["db#password"]).await, "");
+    change("rules: [");
+    assert!(setup.faults(&[]).await.contains("the policy is not valid"));
+    change(&(policy("allow: []") + "mode: audit"));
+    assert_eq!(setup.faults(&["db#password"]).await, "");
+}
+
+#[tokio::test]
+async fn path_validation_judges_the_path_as_it_was_typed() {
+    let setup = Setup::new(&[("AVP_PATH_VALIDATION", "^db$")], None).await;
+    assert_eq!(setup.faults(&["db#password"]).await, "");
+    assert!(setup.faults(&["team:db#password"]).await.contains("disallowed by AVP_PATH_VALIDATION"));
+}
+
+#[tokio::test]
+async fn too_many_secrets_are_refused_before_any_read() {
+    let setup = Setup::new(&[("AVP_MAX_SECRETS", "1")], None).await;
+    assert_eq!(setup.faults(&["db#password", "argocd:db#password"]).await, "");
+    let resolution = setup.resolve(true, &["db#password", "team:db#password"]).await;
+    assert!(resolution.faults.to_string().contains("AVP_MAX_SECRETS") && resolution.reads == 0);
+}

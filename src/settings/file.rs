@@ -1,0 +1,84 @@
+//! Settings from a config file or a Secret, and how they rank against the environment.
+
+use std::collections::BTreeMap;
+
+use super::Settings;
+use crate::diagnostic::Diagnostic;
+
+/// argocd-vault-plugin exports stored settings with these prefixes, so they replace the environment's.
+const EXPORTED: [&str; 7] = ["VAULT", "AWS", "AZURE", "GOOGLE", "SOPS", "OP_CONNECT", "K8S_SECRET"];
+
+impl Settings {
+    /// Reads an env file if `name` ends in `.env` or `.dotenv`, else YAML or JSON.
+    pub(crate) fn from_file(text: &str, name: &str) -> Result<Self, Diagnostic> {
+        let lower = name.to_lowercase();
+        let is_env = lower.ends_with(".env") || lower.ends_with(".dotenv");
+        let pairs = if is_env { env_pairs(text, name) } else { yaml_pairs(text, name) }?;
+        Ok(Self::stored(pairs))
+    }
+
+    /// Stored names are the same in any letter case.
+    pub(crate) fn stored(pairs: impl IntoIterator<Item = (String, String)>) -> Self {
+        pairs.into_iter().map(|(name, value)| (name.to_ascii_uppercase(), value)).collect()
+    }
+
+    /// This environment together with `stored`, in argocd-vault-plugin's order of precedence.
+    pub(crate) fn over(&self, stored: &Settings) -> Self {
+        let exported = |name: &str| EXPORTED.iter().any(|prefix| name.starts_with(prefix));
+        self.with(stored.iter().filter(|(name, _)| exported(name) || self.get(name).is_none()))
+    }
+}
+
+fn env_pairs(text: &str, name: &str) -> Result<Vec<(String, String)>, Diagnostic> {
+    dotenvy::from_read_iter(text.replace("\r\n", "\n").as_bytes()).collect::<Result<_, _>>().map_err(|_| {
+        Diagnostic::config("the config file is not a valid env file")
+            .at(name)
+            .help("write NAME=value on each line, with quotes around a value that holds blanks")
+    })
+}
+
+fn yaml_pairs(text: &str, name: &str) -> Result<Vec<(String, String)>, Diagnostic> {
+    // Asked for a string, serde_yaml gives a scalar as it was typed: `007` stays `007`.
+    let pairs: Option<BTreeMap<String, Option<String>>> = serde_yaml::from_str(text).map_err(|error| {
+        Diagnostic::config("the config file is not a YAML or JSON mapping of settings")
+            .at(error.location().map_or(name.to_owned(), |place| format!("{name}:{}", place.line())))
+            .help("write `NAME: value` on each line; the name of an env file must end in .env")
+    })?;
+    Ok(pairs.into_iter().flatten().filter_map(|(name, value)| Some((name, value?))).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(text: &str) -> Settings {
+        Settings::from_file(text, "config.yaml").unwrap()
+    }
+
+    #[test]
+    fn every_format_gives_values_as_they_were_typed() {
+        for (name, text) in [
+            ("c.yaml", "avp_role_id: 007\r\nAVP_KV_VERSION: 1.10\r\nAVP_UNSET:\r\n"),
+            ("c.json", "{\n\t\"AVP_ROLE_ID\": \"007\",\n\t\"AVP_KV_VERSION\": 1.10\n}"),
+            ("c.ENV", "# login\r\nexport AVP_ROLE_ID='007'\r\navp_kv_version=1.10\r\n"),
+        ] {
+            let read = Settings::from_file(text, name).unwrap();
+            assert_eq!(read.iter().collect::<Vec<_>>(), [("AVP_KV_VERSION", "1.10"), ("AVP_ROLE_ID", "007")], "{name}");
+        }
+    }
+
+    #[test]
+    fn the_environment_wins_except_for_what_upstream_exports() {
+        let environment = settings("{AVP_TYPE: env, VAULT_ADDR: env, AVP_ROLE_ID: ''}");
+        let merged = environment.over(&settings("{AVP_TYPE: file, VAULT_ADDR: file, AVP_ROLE_ID: file}"));
+        assert_eq!(merged, settings("{AVP_TYPE: env, VAULT_ADDR: file, AVP_ROLE_ID: file}"));
+    }
+
+    #[test]
+    fn a_broken_file_is_not_quoted() {
+        for (name, text) in [("c.yaml", "VAULT_TOKEN=canary"), ("c.yaml", "A: [canary]"), ("c.env", "A canary")] {
+            let fault = Settings::from_file(text, name).unwrap_err().to_string();
+            assert!(fault.contains(name) && !fault.contains("canary"), "{fault}");
+        }
+    }
+}
