@@ -76,7 +76,7 @@ fn describe(rendered: Rendered) -> String {
 fn parameters(options: &Value) -> Vec<Value> {
     let map = |name: &str, list: &Value, field: &str, forced: bool| {
         let entries = list.as_array().unwrap().iter().filter(|entry| (entry["forceString"] == true) == forced);
-        let map: BTreeMap<_, _> = entries.map(|entry| (entry["name"].as_str(), &entry[field])).collect();
+        let map: BTreeMap<_, _> = entries.map(|entry| (entry["name"].as_str().unwrap(), &entry[field])).collect();
         (!map.is_empty()).then(|| json!({"name": name, "map": map}))
     };
     let translate = |(name, value): (&String, &Value)| match (name.as_str(), value) {

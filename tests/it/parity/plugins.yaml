@@ -65,7 +65,7 @@ plugins:
 
   - shows: ["other match: true", "plain match: true", "chart match: false"]
     spec:
-      discover: {find: {glob: "**/marker.txt", command: [echo, "yes"]}}
+      discover: {find: {glob: "**/marker.txt", command: [echo, found]}}
       generate: *nothing-much
 
   - shows: ["plain match: true", "chart match: false"]

@@ -65,7 +65,7 @@ impl RepoServer {
         let (port, redis_port, home) = (free_port(), free_port(), temp_dir().keep());
         let mut redis = Process::spawn(
             command(tool("redis-server"))
-                .args(["--bind", "127.0.0.1", "--save", "", "--port"])
+                .args(["--bind", "127.0.0.1", "--save", "", "--loglevel", "warning", "--port"])
                 .arg(redis_port.to_string()),
         );
         let redis_address = format!("127.0.0.1:{redis_port}");
