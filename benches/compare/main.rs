@@ -1,0 +1,71 @@
+//! Measures `avp` side by side with helm alone, the stock `argocd-cmp-server` and other floors.
+//!
+//! Every answer is verified, outside the timed part. A wrong answer stops the run; a missed goal is only reported.
+#![allow(clippy::unwrap_used)]
+
+mod drain;
+mod inputs;
+mod lab;
+mod report;
+mod rows;
+mod samples;
+#[path = "../../tests/it/support/mod.rs"]
+mod support;
+
+use std::time::Instant;
+
+use clap::{Parser, builder::PossibleValuesParser};
+
+use crate::{lab::Lab, report::Line};
+
+type Row = fn(&Lab) -> Vec<Line>;
+
+/// `rotation` is last, since it leaves the cluster full.
+const ROWS: [(&str, Row); 11] = [
+    ("large", rows::render::large),
+    ("small", rows::render::small),
+    ("plain", rows::render::plain),
+    ("monorepo", rows::monorepo::upload),
+    ("fleet", rows::monorepo::fleet),
+    ("umbrella", rows::render::umbrella),
+    ("scale", rows::scale::tenfold),
+    ("idle", rows::scale::idle),
+    ("check", rows::check::against_grep),
+    ("soak", rows::soak::mixed_calls),
+    ("rotation", rows::rotation::watcher),
+];
+
+/// Measures avp against its peers, and prints a Markdown table.
+#[derive(Parser)]
+#[command(name = "scripts/bench", bin_name = "scripts/bench")]
+struct Options {
+    /// The rows to run [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(ROWS.map(|(name, _)| name)))]
+    rows: Vec<String>,
+    /// Timed rounds of each quick row; slow rows take a fifth as many
+    #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// One round on a twentieth of the input: shows that the benchmark works, and measures nothing
+    #[arg(long)]
+    smoke: bool,
+    /// `cargo bench` passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() {
+    let options = Options::parse();
+    let lab = if options.smoke { Lab::start(1, 20) } else { Lab::start(options.rounds.into(), 1) };
+    if options.smoke || cfg!(debug_assertions) {
+        println!("This is a smoke run or a debug build: its figures mean nothing.\n");
+    }
+    let mut lines = Vec::new();
+    for (name, row) in ROWS {
+        if options.rows.is_empty() || options.rows.iter().any(|wanted| wanted == name) {
+            let start = Instant::now();
+            lines.extend(row(&lab).into_iter().map(|line| (name, line)));
+            eprintln!("{name}: done in {:.0?}", start.elapsed());
+        }
+    }
+    report::print(&lines);
+}
