@@ -34,7 +34,8 @@ pub(crate) fn string_end(bytes: &[u8], start: usize) -> usize {
     bytes.len()
 }
 
-fn measure(text: &str, limits: &Limits) -> Result<(), Unreadable> {
+/// Checks the depth and the number of values.
+pub(crate) fn measure(text: &str, limits: &Limits) -> Result<(), Unreadable> {
     let (mut at, mut depth, mut nodes) = (0, 0_usize, 1);
     while let Some(byte) = text.as_bytes().get(at) {
         match byte {

@@ -26,6 +26,14 @@ pub(crate) enum Shape {
     Alias(String),
 }
 
+impl Shape {
+    /// From keys and values in turn.
+    pub(crate) fn mapping(items: Vec<Node>) -> Self {
+        let mut items = items.into_iter();
+        Self::Mapping(std::iter::from_fn(|| items.next().zip(items.next())).collect())
+    }
+}
+
 impl Node {
     pub(crate) fn text(&self) -> Option<&str> {
         match &self.shape {
@@ -39,6 +47,16 @@ impl Node {
 pub(crate) fn parse(text: &str, limits: &Limits) -> Result<Vec<Node>, Unreadable> {
     let mut builder = Builder { events: Events::new(text, limits)?, text, limits, nodes: 0 };
     builder.children(0).map(|(roots, _)| roots)
+}
+
+/// A node's own bytes in the `text` that it was parsed from, without its anchor and tag.
+pub(crate) fn content<'a>(node: &Node, text: &'a str) -> &'a str {
+    after_properties(text.get(node.span.clone()).unwrap_or_default())
+}
+
+/// Whether a node is a collection in brackets.
+pub(crate) fn is_flow(node: &Node, text: &str) -> bool {
+    node.text().is_none() && content(node, text).starts_with(['[', '{'])
 }
 
 struct Builder<'a> {
@@ -74,8 +92,7 @@ impl Builder<'_> {
                 EventData::MappingStart { anchor, tag, .. } => {
                     let items;
                     (items, span.end) = self.children(depth + 1)?;
-                    let mut items = items.into_iter();
-                    (anchor, tag, Shape::Mapping(std::iter::from_fn(|| items.next().zip(items.next())).collect()))
+                    (anchor, tag, Shape::mapping(items))
                 }
             };
             self.nodes += 1;
@@ -84,7 +101,7 @@ impl Builder<'_> {
     }
 }
 
-/// Skips a scalar's anchor and tag, and the comments after them.
+/// Skips a node's anchor and tag, and the comments after them.
 fn after_properties(mut source: &str) -> &str {
     let blank = |c: char| c == ' ' || c == '\t' || is_break(c);
     loop {

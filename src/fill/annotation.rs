@@ -1,0 +1,44 @@
+//! The `avp.kubernetes.io/` annotations that steer filling.
+
+use serde_json::Value;
+
+pub(crate) const PREFIX: &str = "avp.kubernetes.io/";
+pub(crate) const PATH: &str = "avp.kubernetes.io/path";
+pub(crate) const IGNORE: &str = "avp.kubernetes.io/ignore";
+pub(crate) const REMOVE_MISSING: &str = "avp.kubernetes.io/remove-missing";
+pub(crate) const SECRET_VERSION: &str = "avp.kubernetes.io/secret-version";
+pub(crate) const KV_VERSION: &str = "avp.kubernetes.io/kv-version";
+pub(crate) const KNOWN: [&str; 5] = [PATH, IGNORE, REMOVE_MISSING, SECRET_VERSION, KV_VERSION];
+
+/// The spellings that Go's `ParseBool`, and so argocd-vault-plugin, takes for true.
+pub(crate) fn is_true(text: &str) -> bool {
+    matches!(text, "1" | "t" | "T" | "true" | "True" | "TRUE")
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Annotations {
+    pub(super) path: Option<String>,
+    pub(super) version: Option<String>,
+    pub(super) kv_version: Option<String>,
+    pub(super) ignore: bool,
+    pub(super) remove_missing: bool,
+}
+
+impl Annotations {
+    pub(super) fn of(object: &Value) -> Self {
+        let text = |name: &str| match &object["metadata"]["annotations"][name] {
+            Value::String(text) => Some(text.clone()),
+            scalar @ (Value::Bool(_) | Value::Number(_)) => Some(scalar.to_string()),
+            _ => None,
+        };
+        let given = |name| text(name).filter(|text| !text.is_empty());
+        let flag = |name| text(name).is_some_and(|text| is_true(&text));
+        Self {
+            path: text(PATH),
+            version: given(SECRET_VERSION),
+            kv_version: given(KV_VERSION),
+            ignore: flag(IGNORE),
+            remove_missing: flag(REMOVE_MISSING),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! What a key or a file name says about the text under it.
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(in crate::fill) enum Format {
+    #[default]
+    Unknown,
+    Yaml,
+    Json,
+    Other,
+}
+
+/// A list, because a dot alone says nothing: `dex.config` and `.dockerconfigjson` hold documents.
+const OTHER_EXTENSIONS: &str = "bash bat cer cfg cmd cnf conf crt css csv cue env fish go groovy hcl htm html ini \
+    java js jsonnet key libsonnet lua md mjs pem php pl properties ps1 pub py rb rego service sh sql svg tf tfvars \
+    toml ts txt vcl xml zsh";
+const OTHER_NAMES: [&str; 5] = ["caddyfile", "corefile", "dockerfile", "jenkinsfile", "makefile"];
+
+impl Format {
+    pub(in crate::fill) fn of(key: &str) -> Self {
+        let name = key.rsplit('/').next().unwrap_or(key).to_ascii_lowercase();
+        match name.rsplit_once('.').map(|(_, extension)| extension) {
+            Some("yaml" | "yml") => Self::Yaml,
+            Some("json") => Self::Json,
+            Some(extension) if OTHER_EXTENSIONS.split(' ').any(|other| other == extension) => Self::Other,
+            None if name == "values" => Self::Yaml,
+            None if OTHER_NAMES.contains(&name.as_str()) => Self::Other,
+            _ => Self::Unknown,
+        }
+    }
+}

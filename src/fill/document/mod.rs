@@ -1,0 +1,194 @@
+//! YAML and JSON inside a string: recognised, filled one scalar at a time, and parsed again as proof.
+
+mod format;
+mod json;
+mod proof;
+mod scalar;
+mod write;
+
+use std::ops::Range;
+
+pub(super) use self::format::Format;
+use super::{
+    holes::Holes,
+    placeholder::{self, Flaw},
+    template::{Builder, Built, Context, Template},
+};
+use crate::{
+    diagnostic::Kind,
+    limits::Limits,
+    manifest::{
+        Unreadable,
+        tree::{self, Node, Shape, Style},
+    },
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Syntax {
+    Json,
+    Yaml,
+}
+
+pub(super) struct Document {
+    syntax: Syntax,
+    /// The text, with tokens for its placeholders.
+    skeleton: String,
+    roots: Vec<Node>,
+    edits: Vec<Edit>,
+    /// The holes that became tokens here, and not in a document around this one.
+    own_holes: Range<usize>,
+}
+
+/// A scalar that holds a placeholder.
+struct Edit {
+    span: Range<usize>,
+    text: String,
+    style: Style,
+    tagged: bool,
+    position: Position,
+    template: Template,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Position {
+    is_key: bool,
+    in_flow: bool,
+}
+
+/// `None` if `text` is no document.
+pub(super) fn recognise(builder: &mut Builder, text: &str, context: Context) -> Built<Option<Document>> {
+    let may_be_yaml = context.format != Format::Unknown || text.trim().contains('\n');
+    if context.format == Format::Other || !may_be_yaml && !json::starts_like(text) {
+        return Ok(None);
+    }
+    let first_hole = builder.holes.all.len();
+    let skeleton = tokenise(builder, text, context.generic)?;
+    let own_holes = first_hole..builder.holes.all.len();
+    let limits = &builder.options.limits;
+    let parsed = if json::is_document(text, &skeleton, context.format, &builder.holes) {
+        Some((Syntax::Json, json::parse(&skeleton, limits).map_err(|error| error.fault)?, skeleton))
+    } else if may_be_yaml {
+        yaml(skeleton, &mut builder.holes, limits)?.map(|(roots, skeleton)| (Syntax::Yaml, roots, skeleton))
+    } else {
+        None
+    };
+    let Some((syntax, roots, skeleton)) = parsed else {
+        builder.holes.all.truncate(first_hole);
+        return Ok(None);
+    };
+    let mut finder = Finder { builder, skeleton: &skeleton, inner: context.inner(), edits: Vec::new() };
+    roots.iter().try_for_each(|root| finder.visit(root, Format::Unknown, Position::default()))?;
+    let edits = finder.edits;
+    Ok(Some(Document { syntax, skeleton, roots, edits, own_holes }))
+}
+
+impl Document {
+    pub(super) fn changes(&self, holes: &Holes) -> bool {
+        !self.edits.is_empty() || holes.all[self.own_holes.clone()].iter().any(|hole| hole.used)
+    }
+}
+
+fn tokenise(builder: &mut Builder, text: &str, generic: bool) -> Built<String> {
+    let (mut skeleton, mut copied) = (String::new(), 0);
+    for found in placeholder::candidates(text, generic) {
+        let source = &text[found.span.clone()];
+        // Its escapes may be the scalar's, so it is read once they are undone.
+        let is_escaped = source.starts_with(placeholder::OPENING) && (source.contains('\\') || source.contains("''"));
+        if is_escaped || found.parsed.as_ref().is_err_and(Flaw::may_be_text) {
+            continue;
+        }
+        let index = builder.add(source, found.parsed, false)?;
+        skeleton += &text[copied..found.span.start];
+        skeleton += &builder.holes.token(index);
+        copied = found.span.end;
+    }
+    Ok(skeleton + &text[copied..])
+}
+
+/// A line such as `<path:a#b | indent 2>` may stand for whole entries. The rest is still a document without it.
+fn yaml(skeleton: String, holes: &mut Holes, limits: &Limits) -> Built<Option<(Vec<Node>, String)>> {
+    if let Some(roots) = collections(&skeleton, holes, limits)? {
+        return Ok(Some((roots, skeleton)));
+    }
+    let (mut commented, mut laid_out) = (String::new(), Vec::new());
+    for line in skeleton.split_inclusive('\n') {
+        let (indentation, rest) = line.split_at(line.len() - line.trim_start().len());
+        commented += indentation;
+        if let Some((span, index)) = holes.tokens(rest).next()
+            && span.len() == rest.trim_end().len()
+            && holes.all[index].is_laid_out()
+        {
+            commented += &holes.comment_mark();
+            laid_out.push(index);
+        }
+        commented += rest;
+    }
+    if laid_out.is_empty() {
+        return Ok(None);
+    }
+    let Some(roots) = collections(&commented, holes, limits)? else { return Ok(None) };
+    laid_out.into_iter().for_each(|index| holes.all[index].used = true);
+    Ok(Some((roots, commented)))
+}
+
+/// The documents of `text`, if it is YAML and each is a collection or empty.
+fn collections(text: &str, holes: &Holes, limits: &Limits) -> Built<Option<Vec<Node>>> {
+    let roots = match tree::parse(text, limits) {
+        Ok(roots) => roots,
+        Err(Unreadable { fault, .. }) if fault.kind == Kind::Limit => return Err(fault),
+        Err(_) => return Ok(None),
+    };
+    let is_document = roots.iter().all(|root| root.text().is_none_or(str::is_empty) && !is_named_by_token(root, holes))
+        && roots.iter().any(|root| root.text().is_none());
+    Ok(is_document.then_some(roots))
+}
+
+/// `&<path:a#b>` and the like parse only because a token stands there.
+fn is_named_by_token(node: &Node, holes: &Holes) -> bool {
+    let has_token = |name: &String| holes.tokens(name).next().is_some();
+    node.anchor.iter().chain(&node.tag).any(has_token)
+        || match &node.shape {
+            Shape::Scalar { .. } => false,
+            Shape::Alias(name) => has_token(name),
+            Shape::Sequence(items) => items.iter().any(|item| is_named_by_token(item, holes)),
+            Shape::Mapping(entries) => {
+                entries.iter().any(|(key, value)| is_named_by_token(key, holes) || is_named_by_token(value, holes))
+            }
+        }
+}
+
+struct Finder<'a, 'b> {
+    builder: &'a mut Builder<'b>,
+    skeleton: &'a str,
+    inner: Context,
+    edits: Vec<Edit>,
+}
+
+impl Finder<'_, '_> {
+    fn visit(&mut self, node: &Node, format: Format, position: Position) -> Built<()> {
+        let in_flow = position.in_flow || tree::is_flow(node, self.skeleton);
+        match &node.shape {
+            Shape::Alias(_) => {}
+            Shape::Sequence(items) => {
+                for item in items {
+                    self.visit(item, Format::Unknown, Position { is_key: false, in_flow })?;
+                }
+            }
+            Shape::Mapping(entries) => {
+                for (key, value) in entries {
+                    self.visit(key, Format::Other, Position { is_key: true, in_flow })?;
+                    let format = key.text().map_or(Format::Unknown, Format::of);
+                    self.visit(value, format, Position { is_key: false, in_flow })?;
+                }
+            }
+            Shape::Scalar { text, style } => {
+                let context = Context { format, double_quoted: *style == Style::DoubleQuoted, ..self.inner };
+                if let Some(template) = self.builder.string(text, context)? {
+                    let (span, text, tagged) = (node.span.clone(), text.clone(), node.tag.is_some());
+                    self.edits.push(Edit { span, text, style: *style, tagged, position, template });
+                }
+            }
+        }
+        Ok(())
+    }
+}

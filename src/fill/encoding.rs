@@ -1,0 +1,145 @@
+//! The encodings that a chart may have put over a placeholder: where they may stand in a text, and how to redo them.
+
+use std::{ops::Range, sync::LazyLock};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
+use regex::Regex;
+
+use super::{budget::Budget, modifier};
+use crate::{diagnostic::Diagnostic, manifest};
+
+#[derive(Clone, Copy)]
+pub(super) enum Encoding {
+    /// `b64enc`
+    Base64,
+    /// The inside of a string from `toJson`.
+    Json,
+    /// `urlquery`, but with `%20` for a space, which is right in every part of a URL.
+    Percent,
+}
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+impl Encoding {
+    pub(super) fn apply(self, bytes: &[u8], budget: &Budget) -> Result<Vec<u8>, Diagnostic> {
+        let encoded = match self {
+            Self::Base64 => {
+                budget.room_for(bytes.len().div_ceil(3) * 4)?;
+                BASE64_STANDARD.encode(bytes)
+            }
+            Self::Percent => {
+                budget.room_for(percent_encode(bytes, RESERVED).map(str::len).sum())?;
+                percent_encode(bytes, RESERVED).collect()
+            }
+            Self::Json => {
+                let quoted = quoted(modifier::text(bytes)?, budget)?;
+                quoted[1..quoted.len() - 1].to_owned()
+            }
+        };
+        Ok(encoded.into_bytes())
+    }
+}
+
+/// [`manifest::quoted`], if there is room for it.
+pub(super) fn quoted(text: &str, budget: &Budget) -> Result<String, Diagnostic> {
+    let width = |c: char| match c {
+        '"' | '\\' | '\n' | '\r' | '\t' => 2,
+        c if manifest::needs_escape(c) => 6,
+        c => c.len_utf8(),
+    };
+    budget.room_for(text.chars().map(width).sum())?;
+    Ok(manifest::quoted(text))
+}
+
+/// The length of `<path:a#b>` in base64, without its padding.
+const SHORTEST_BASE64: usize = 14;
+
+const IS_BASE64: [bool; 256] = {
+    let alphabet = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    let (mut table, mut index) = ([false; 256], 0);
+    while index < alphabet.len() {
+        table[alphabet[index] as usize] = true;
+        index += 1;
+    }
+    table
+};
+
+pub(super) fn is_base64(byte: u8) -> bool {
+    IS_BASE64[usize::from(byte)]
+}
+
+/// The first run of base64 characters, at or after `from`, that is long enough to hold a placeholder.
+pub(super) fn base64_run(bytes: &[u8], mut from: usize) -> Option<Range<usize>> {
+    // Looking from the far end of each window skips most of the bytes of ordinary text.
+    while let Some(last) = bytes.get(from..from + SHORTEST_BASE64)?.iter().rposition(|byte| !is_base64(*byte)) {
+        from += last + 1;
+    }
+    Some(from..from + bytes[from..].iter().take_while(|byte| is_base64(**byte)).count())
+}
+
+/// The runs of base64 in `text`, each with its padding and without the tail of an escape before it.
+pub(super) fn base64_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let bytes = text.as_bytes();
+    std::iter::successors(base64_run(bytes, 0), |last| base64_run(bytes, last.end)).map(|run| {
+        let escape = match &bytes[run.start.saturating_sub(1)..] {
+            [b'\\', b'n' | b'r' | b't', ..] => 1,
+            [b'\\', b'u', b'0', ..] => 5,
+            [b'%', high, low, ..] if is_hex(*high, *low) => 2,
+            _ => 0,
+        };
+        let padding = bytes[run.end..].iter().take((4 - (run.len() - escape) % 4) % 4).take_while(|b| **b == b'=');
+        run.start + escape..run.end + padding.count()
+    })
+}
+
+/// Whether all of `text` is base64 broken into lines of one length, as kustomize and `base64` write it.
+pub(super) fn is_wrapped_base64(text: &str) -> bool {
+    let mut lines = text.lines().rev();
+    let last = lines.next().unwrap_or_default().len();
+    let width = lines.next().unwrap_or_default().len();
+    width >= last.max(SHORTEST_BASE64) && lines.all(|line| line.len() == width)
+}
+
+/// Each placeholder whose brackets `toJson` escaped, once or more, with one level of escapes undone.
+pub(super) fn json_fragments(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
+    static FRAGMENT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\\+u003[cC]path:[^\n]*?\\u003[eE]").expect("the pattern is valid"));
+    FRAGMENT.find_iter(text).filter_map(|found| {
+        // Each level doubles every backslash. Those beyond the lowest power of two are text before the bracket.
+        let backslashes = found.as_str().bytes().take_while(|byte| *byte == b'\\').count();
+        let span = found.start() + backslashes - (1 << backslashes.trailing_zeros())..found.end();
+        Some((span.clone(), serde_json::from_str(&format!("\"{}\"", &text[span])).ok()?))
+    })
+}
+
+/// The runs of URL characters in `text` that hold a `%XX`.
+pub(super) fn percent_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let bytes = text.as_bytes();
+    let in_run = |byte: &&u8| byte.is_ascii_alphanumeric() || b"%+-._~:/".contains(byte);
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let at = next + memchr::memchr_iter(b'%', &bytes[next..]).find(|at| is_percent_escape(&bytes[next + at..]))?;
+        let start = at - bytes[next..at].iter().rev().take_while(in_run).count();
+        next = at + bytes[at..].iter().take_while(in_run).count();
+        Some(start..next)
+    })
+}
+
+pub(super) fn decode_percent(run: &str) -> Vec<u8> {
+    percent_decode(run.replace('+', " ").as_bytes()).collect()
+}
+
+/// Where in `run` each decoded byte starts, and then where the last one ends.
+pub(super) fn percent_offsets(run: &str) -> impl Iterator<Item = usize> {
+    let width = |at: usize| if is_percent_escape(&run.as_bytes()[at..]) { 3 } else { 1 };
+    std::iter::successors(Some(0), move |at| (*at < run.len()).then(|| at + width(*at)))
+}
+
+fn is_percent_escape(bytes: &[u8]) -> bool {
+    matches!(bytes, [b'%', high, low, ..] if is_hex(*high, *low))
+}
+
+fn is_hex(high: u8, low: u8) -> bool {
+    high.is_ascii_hexdigit() && low.is_ascii_hexdigit()
+}

@@ -1,0 +1,272 @@
+//! Where the placeholders of one string are, and what each lies under. No value is involved yet.
+
+use std::ops::Range;
+
+use super::{
+    Options, detect,
+    document::{self, Document, Format},
+    encoding::{self, Encoding},
+    holes::{Hole, Holes},
+    modifier::Modifier,
+    placeholder::{self, Flaw, Placeholder},
+};
+use crate::{diagnostic::Diagnostic, manifest::scalar::decode_base64};
+
+pub(super) enum Template {
+    /// `bare`: the place itself does what the last modifier, `quote` or `jsonEscape`, is there for.
+    Hole {
+        index: usize,
+        bare: bool,
+    },
+    Text {
+        source: Vec<u8>,
+        slots: Vec<Slot>,
+    },
+    Encoded(Encoding, Box<Template>),
+    Document(Box<Document>),
+}
+
+pub(super) type Slot = (Range<usize>, Template);
+pub(super) type Built<T> = Result<T, Diagnostic>;
+
+/// Where a string stands.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Context {
+    /// What its key says that it holds.
+    pub(super) format: Format,
+    /// `<key>` is a placeholder here.
+    pub(super) generic: bool,
+    /// And also if the whole string is base64.
+    pub(super) generic_under_base64: bool,
+    /// Kubernetes decodes this field, wherever its lines break.
+    pub(super) base64_field: bool,
+    /// It was cut from a longer text, so it is no whole value.
+    pub(super) excerpt: bool,
+    /// It is a double-quoted scalar of an embedded document.
+    pub(super) double_quoted: bool,
+    /// The number of encodings and documents around it.
+    pub(super) depth: usize,
+}
+
+impl Context {
+    pub(super) fn inner(&self) -> Self {
+        Self { depth: self.depth + 1, ..Self::default() }
+    }
+
+    fn excerpt(&self) -> Self {
+        Self { excerpt: true, ..self.inner() }
+    }
+
+    fn may_hold(&self, text: &str) -> bool {
+        self.generic_under_base64 || self.generic && text.contains('<') || detect::may_hold(text.as_bytes())
+    }
+}
+
+/// `None` if `text` stays as it is.
+pub(super) fn plan(text: &str, context: Context, options: &Options) -> Built<Option<(Template, Holes)>> {
+    if !context.may_hold(text) {
+        return Ok(None);
+    }
+    let mut builder = Builder { options, holes: Holes::new() };
+    Ok(builder.string(text, context)?.map(|template| (template, builder.holes)))
+}
+
+pub(super) struct Builder<'a> {
+    pub(super) options: &'a Options,
+    pub(super) holes: Holes,
+}
+
+impl Builder<'_> {
+    pub(super) fn string(&mut self, text: &str, context: Context) -> Built<Option<Template>> {
+        if self.holes.tokens(text).next().is_none() && !context.may_hold(text) {
+            return Ok(None);
+        }
+        self.options.limits.encodings.check(context.depth)?;
+        if let Some(template) = self.mistake(text, context)? {
+            return Ok(Some(template));
+        }
+        if let Some(template) = self.whole_base64(text, context)? {
+            return Ok(Some(template));
+        }
+        if !self.options.literal
+            && let Some(document) = document::recognise(self, text, context)?
+        {
+            return Ok(document.changes(&self.holes).then(|| Template::Document(Box::new(document))));
+        }
+        let mut slots = self.slots(text, context)?;
+        if let [(span, Template::Hole { index, bare })] = &mut slots[..]
+            && span.len() == text.len()
+        {
+            *bare |= self.ends_with(*index, &Modifier::Quote);
+        }
+        Ok(Template::text(text.as_bytes(), slots))
+    }
+
+    pub(super) fn add(&mut self, source: &str, parsed: Result<Placeholder, Flaw>, used: bool) -> Built<usize> {
+        self.options.limits.placeholders.check(self.holes.all.len() + 1)?;
+        let source = self.holes.replace(source, |hole| &hole.source);
+        self.holes.all.push(Hole { source, parsed, used });
+        Ok(self.holes.all.len() - 1)
+    }
+
+    fn ends_with(&self, index: usize, modifier: &Modifier) -> bool {
+        self.holes.all[index].parsed.as_ref().is_ok_and(|found| found.modifiers.last() == Some(modifier))
+    }
+
+    /// A whole value that starts like a placeholder and is none.
+    fn mistake(&mut self, text: &str, context: Context) -> Built<Option<Template>> {
+        let text = text.trim();
+        if context.excerpt || !text.starts_with(placeholder::OPENING) || text.contains('\n') {
+            return Ok(None);
+        }
+        match placeholder::candidates(text, false).next().map(|found| (found.parsed, found.span.end)) {
+            Some((Err(flaw), end)) if flaw == Flaw::Unclosed || flaw.may_be_text() && end == text.len() => {
+                Ok(Some(Template::Hole { index: self.add(&text[..end], Err(flaw), true)?, bare: false }))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn whole_base64(&mut self, text: &str, context: Context) -> Built<Option<Template>> {
+        let digits = text.trim_end_matches(['\n', '\r']);
+        if !context.base64_field && digits.contains('\n') && !encoding::is_wrapped_base64(digits) {
+            return Ok(None);
+        }
+        let inner = Context { format: context.format, generic: context.generic_under_base64, ..context.inner() };
+        let Some(template) = self.base64(digits, inner)? else { return Ok(None) };
+        let kept = if context.base64_field { digits } else { text };
+        Ok(Template::text(kept.as_bytes(), vec![(0..digits.len(), template)]))
+    }
+
+    fn base64(&mut self, digits: &str, inner: Context) -> Built<Option<Template>> {
+        let Some(decoded) = decode_base64(digits.as_bytes()) else { return Ok(None) };
+        Ok(self.bytes(&decoded, inner)?.map(|template| template.under(Encoding::Base64)))
+    }
+
+    /// In binary data only `<path:…>` counts: any `<` and `>` there are chance.
+    fn bytes(&mut self, bytes: &[u8], context: Context) -> Built<Option<Template>> {
+        if let Ok(text) = str::from_utf8(bytes) {
+            return self.string(text, context);
+        }
+        if !detect::may_hold(bytes) {
+            return Ok(None);
+        }
+        self.options.limits.encodings.check(context.depth)?;
+        let (mut slots, mut at) = (Vec::new(), 0);
+        for chunk in bytes.utf8_chunks() {
+            slots.extend(shifted(self.slots(chunk.valid(), Context { generic: false, ..context })?, at));
+            at += chunk.valid().len() + chunk.invalid().len();
+        }
+        Ok(Template::text(bytes, slots))
+    }
+
+    /// Each kind of slot is looked for in what the kinds before it left over.
+    fn slots(&mut self, text: &str, context: Context) -> Built<Vec<Slot>> {
+        let mut slots: Vec<Slot> = Vec::new();
+        for find in [Self::tokens, Self::placeholders, Self::json_escaped, Self::percent_encoded, Self::base64_encoded]
+        {
+            let mut at = 0;
+            for slot in std::mem::take(&mut slots) {
+                slots.extend(shifted(find(self, &text[at..slot.0.start], context)?, at));
+                at = slot.0.end;
+                slots.push(slot);
+            }
+            slots.extend(shifted(find(self, &text[at..], context)?, at));
+        }
+        Ok(slots)
+    }
+
+    fn hole(&self, index: usize, context: Context) -> Template {
+        Template::Hole { index, bare: context.double_quoted && self.ends_with(index, &Modifier::JsonEscape) }
+    }
+
+    fn tokens(&mut self, text: &str, context: Context) -> Built<Vec<Slot>> {
+        let tokens: Vec<_> = self.holes.tokens(text).collect();
+        let mut slots = Vec::new();
+        for (span, index) in tokens {
+            self.holes.all[index].used = true;
+            // One that is laid out stays a token until the outermost document is proven.
+            if !self.holes.all[index].is_laid_out() {
+                slots.push((span, self.hole(index, context)));
+            }
+        }
+        Ok(slots)
+    }
+
+    fn placeholders(&mut self, text: &str, context: Context) -> Built<Vec<Slot>> {
+        let mut slots = Vec::new();
+        for found in placeholder::candidates(text, context.generic) {
+            if !found.parsed.as_ref().is_err_and(Flaw::may_be_text) {
+                let index = self.add(&text[found.span.clone()], found.parsed, true)?;
+                slots.push((found.span, self.hole(index, context)));
+            }
+        }
+        Ok(slots)
+    }
+
+    fn json_escaped(&mut self, text: &str, context: Context) -> Built<Vec<Slot>> {
+        let mut slots = Vec::new();
+        for (span, plain) in encoding::json_fragments(text) {
+            slots.extend(self.string(&plain, context.excerpt())?.map(|found| (span, found.under(Encoding::Json))));
+        }
+        Ok(slots)
+    }
+
+    fn percent_encoded(&mut self, text: &str, context: Context) -> Built<Vec<Slot>> {
+        let mut slots = Vec::new();
+        for span in encoding::percent_runs(text) {
+            let run = &text[span.clone()];
+            match self.bytes(&encoding::decode_percent(run), context.excerpt())? {
+                // A text has many spellings in a URL, so what lies between the slots keeps its own.
+                Some(Template::Text { slots: inner, .. }) => {
+                    let mut offsets = encoding::percent_offsets(run).enumerate().peekable();
+                    let mut locate = |decoded: usize| {
+                        while offsets.next_if(|(index, _)| *index < decoded).is_some() {}
+                        offsets.peek().map_or(span.end, |(_, offset)| span.start + offset)
+                    };
+                    for (found, template) in inner {
+                        slots.push((locate(found.start)..locate(found.end), template.under(Encoding::Percent)));
+                    }
+                }
+                other => slots.extend(other.map(|template| (span, template.under(Encoding::Percent)))),
+            }
+        }
+        Ok(slots)
+    }
+
+    fn base64_encoded(&mut self, text: &str, context: Context) -> Built<Vec<Slot>> {
+        let mut slots = Vec::new();
+        for span in encoding::base64_runs(text) {
+            let run = &text[span.clone()];
+            if let Some(template) = self.base64(run, context.inner())? {
+                slots.push((span, template));
+            } else if run.contains('/') {
+                // The slashes may be those of a path.
+                let mut at = span.start;
+                for part in run.split('/') {
+                    slots.extend(self.base64(part, context.inner())?.map(|found| (at..at + part.len(), found)));
+                    at += part.len() + 1;
+                }
+            }
+        }
+        Ok(slots)
+    }
+}
+
+impl Template {
+    fn text(source: &[u8], mut slots: Vec<Slot>) -> Option<Self> {
+        match &slots[..] {
+            [] => None,
+            [(span, _)] if span.len() == source.len() => slots.pop().map(|(_, template)| template),
+            _ => Some(Self::Text { source: source.to_vec(), slots }),
+        }
+    }
+
+    fn under(self, encoding: Encoding) -> Self {
+        Self::Encoded(encoding, Box::new(self))
+    }
+}
+
+fn shifted(slots: Vec<Slot>, by: usize) -> impl Iterator<Item = Slot> {
+    slots.into_iter().map(move |(span, template)| (span.start + by..span.end + by, template))
+}
