@@ -15,6 +15,7 @@ mod secret;
 mod settings;
 mod store;
 mod text;
+mod watch;
 mod workspace;
 
 fn main() {}

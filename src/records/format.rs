@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::api::core::v1::ConfigMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -134,18 +135,9 @@ impl Record {
             "data": {KEY: json!(self).to_string()},
         })
     }
-}
 
-/// The `data` of a record's ConfigMap.
-#[derive(Clone, Debug, Default, Deserialize)]
-pub(crate) struct Data {
-    #[serde(rename = "record.json", default)]
-    text: String,
-}
-
-impl Data {
     /// `None` unless it holds a valid record of this version.
-    pub(crate) fn record(&self) -> Option<Record> {
-        serde_json::from_str(&self.text).ok().filter(|record: &Record| record.version == VERSION)
+    pub(crate) fn from_config_map(object: &ConfigMap) -> Option<Self> {
+        serde_json::from_str(object.data.as_ref()?.get(KEY)?).ok().filter(|record: &Self| record.version == VERSION)
     }
 }

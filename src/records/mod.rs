@@ -11,11 +11,12 @@ use std::{
 };
 
 use http::StatusCode;
-use kube::api::{DeleteParams, GetParams, ListParams, PostParams};
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{DeleteParams, GetParams, ListParams, ObjectList, PostParams};
+use serde::{Serialize, de::IgnoredAny};
 
 pub(crate) use self::{
-    format::{Data, Record, SELECTOR, Seen, Sighting},
+    format::{Record, SELECTOR, Seen, Sighting, Source},
     recorder::Recorder,
 };
 use crate::{
@@ -42,18 +43,6 @@ pub(crate) struct Usage {
     /// `namespace/name`
     pub(crate) app: String,
     pub(crate) project: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Page {
-    metadata: kube::api::ListMeta,
-    items: Vec<Item>,
-}
-
-#[derive(Deserialize)]
-struct Item {
-    #[serde(default)]
-    data: Data,
 }
 
 impl Records {
@@ -119,8 +108,8 @@ impl Records {
         let mut records = Vec::new();
         let mut params = ListParams::default().labels(SELECTOR).limit(PAGE_SIZE);
         loop {
-            let page: Page = self.cluster.call(self.config_maps().list(&params)).await?;
-            records.extend(page.items.iter().filter_map(|item| item.data.record()));
+            let page: ObjectList<ConfigMap> = self.cluster.call(self.config_maps().list(&params)).await?;
+            records.extend(page.items.iter().filter_map(Record::from_config_map));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(records);

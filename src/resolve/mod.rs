@@ -11,7 +11,7 @@ mod stores;
 #[cfg(test)]
 mod tests;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use prometheus_client::registry::Registry;
 
@@ -19,12 +19,11 @@ use self::{
     fetch::Fetch,
     operator::Operator,
     retry::Patience,
-    stores::{Layers, Stores},
+    stores::{Layers, OpenStore, Stores},
 };
 pub(crate) use self::{
     gate::{Gate, Verdict},
     probe::Probe,
-    stores::OpenStore,
 };
 use crate::{
     app::App,
@@ -32,10 +31,10 @@ use crate::{
     diagnostic::{Diagnostic, Report},
     limits::Limits,
     policy::{Policy, Rights, StoreChoice},
-    records::{Record, Recorder, Records, Sighting, Usage},
-    secret::{Reference, Secrets},
+    records::{Record, Recorder, Records, Seen, Sighting, Usage},
+    secret::{Reference, SecretId, Secrets},
     settings::{Reloading, Settings},
-    store::{file::Files, kubernetes::Kubernetes},
+    store::{ReadError, file::Files, kubernetes::Kubernetes},
     workspace::Workspace,
 };
 
@@ -188,9 +187,27 @@ impl Resolver {
         self.records()?.usage().await
     }
 
-    /// The store that a render for `app` would ask.
-    pub(crate) async fn store_for(&self, app: &App) -> Result<OpenStore, Report> {
-        Ok(self.open(&self.terms(app, self.operator.current().await?)?).await?)
+    /// What a render for `app` would see of a secret now, which it read from a store of type `kind`.
+    pub(crate) async fn look(
+        &self,
+        app: &App,
+        kind: &str,
+        secret: &SecretId,
+        keys: &BTreeSet<String>,
+    ) -> Result<Seen, Report> {
+        let open = self.open(&self.terms(app, self.operator.current().await?)?).await?;
+        if open.kind != kind {
+            let fault =
+                Diagnostic::config(format!("the sidecar read this from {kind}, but here the store is {}", open.kind));
+            return Err(fault.help("give the watcher the sidecar's store settings and policy").into());
+        }
+        // It comes from a record, which is trusted no more than the sidecar that wrote it.
+        let secret = open.store.normalise(secret, None)?;
+        match self.patience.persist(&open.store.describe(&secret), || open.store.revision(&secret, keys)).await {
+            Ok(revision) => Ok(Seen::Read { revision }),
+            Err(ReadError::NotFound(_)) => Ok(Seen::Missing),
+            Err(error) => Err(retry::diagnostic(error).into()),
+        }
     }
 
     async fn try_resolve(

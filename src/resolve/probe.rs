@@ -56,7 +56,7 @@ impl Resolver {
             }
             Ok(open) => Probe {
                 what: format!("log in to {}{login}", open.kind),
-                outcome: self.patience.persist("the login", || async { Ok(()) }).await.map_err(retry::diagnostic),
+                outcome: self.patience.persist("the login", || open.store.login()).await.map_err(retry::diagnostic),
             },
         }
     }

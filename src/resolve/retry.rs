@@ -17,7 +17,7 @@ const BACKOFF: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_max_times(5).with_jitter();
 
 #[derive(Clone, Copy)]
-pub(crate) struct Patience {
+pub(super) struct Patience {
     /// For one attempt.
     timeout: Duration,
 }
@@ -31,7 +31,7 @@ impl Patience {
     /// Tries until `attempt` gives something other than [`ReadError::Unreachable`].
     ///
     /// An attempt that times out gets one more: a kept-alive connection to a dead peer looks like a stall.
-    pub(crate) async fn persist<T, F>(self, what: &str, attempt: impl Fn() -> F) -> Result<T, ReadError>
+    pub(super) async fn persist<T, F>(self, what: &str, attempt: impl Fn() -> F) -> Result<T, ReadError>
     where
         F: Future<Output = Result<T, ReadError>>,
     {
@@ -52,7 +52,7 @@ impl Patience {
     }
 }
 
-pub(crate) fn diagnostic(error: ReadError) -> Diagnostic {
+pub(super) fn diagnostic(error: ReadError) -> Diagnostic {
     let (ReadError::NotFound(fault)
     | ReadError::Forbidden(fault)
     | ReadError::Unreachable(fault)

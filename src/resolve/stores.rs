@@ -24,10 +24,10 @@ pub(super) struct Stores {
 }
 
 #[derive(Clone)]
-pub(crate) struct OpenStore {
+pub(super) struct OpenStore {
     /// Its `AVP_TYPE`.
-    pub(crate) kind: String,
-    pub(crate) store: Arc<dyn Store>,
+    pub(super) kind: String,
+    pub(super) store: Arc<dyn Store>,
 }
 
 /// The layers of settings that pick a store, lowest first.

@@ -1,9 +1,6 @@
 //! Kubernetes Secrets. Needs only the `get` verb.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use http::StatusCode;
@@ -78,13 +75,6 @@ impl Store for Kubernetes {
     async fn read(&self, request: Request<'_>) -> Result<Secret, ReadError> {
         self.get(&self.name(request.secret).map_err(ReadError::Failed)?).await
     }
-
-    async fn revision(&self, secret: &SecretId, _: &BTreeSet<String>) -> Result<Option<String>, ReadError> {
-        let name = self.name(secret).map_err(ReadError::Failed)?;
-        let request = secrets_in(name.namespace()).get_metadata(name.name(), &GetParams::default());
-        let object: SecretObject = self.cluster.call(request).await.map_err(|fault| explain(&fault, &name))?;
-        Ok(Some(object.metadata.resource_version))
-    }
 }
 
 pub(crate) fn secrets_in(namespace: &str) -> kube::core::Request {
@@ -99,7 +89,7 @@ pub(super) fn is_credential<'a>(kind: &str, mut labels: impl Iterator<Item = &'a
         || values.keys().any(|key| key.to_ascii_uppercase().starts_with("AVP_"))
 }
 
-pub(crate) fn explain(fault: &Fault, name: &ObjectName) -> ReadError {
+fn explain(fault: &Fault, name: &ObjectName) -> ReadError {
     let mut told = fault.explain("get", "secrets", name.namespace());
     match fault {
         Fault::Status(StatusCode::NOT_FOUND) => ReadError::NotFound(

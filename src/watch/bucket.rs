@@ -1,0 +1,24 @@
+//! A rate limit that allows bursts.
+
+use std::time::{Duration, Instant};
+
+pub(super) struct Bucket {
+    /// The time that one token takes to come back.
+    refill: Duration,
+    burst: u32,
+    full_at: Option<Instant>,
+}
+
+impl Bucket {
+    pub(super) fn new(burst: u32, refill: Duration) -> Self {
+        Self { refill, burst, full_at: None }
+    }
+
+    pub(super) fn has_token(&self, now: Instant) -> bool {
+        self.full_at.is_none_or(|full| full.duration_since(now) <= self.refill * self.burst.saturating_sub(1))
+    }
+
+    pub(super) fn take(&mut self, now: Instant) {
+        self.full_at = Some(self.full_at.map_or(now, |full| full.max(now)) + self.refill);
+    }
+}

@@ -1,0 +1,136 @@
+//! The little that the watcher keeps of each Kubernetes object.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::core::{ApiResource, GroupVersionKind, Object, ObjectMeta};
+use serde::Deserialize;
+
+use crate::{
+    records::{Record, Seen},
+    settings::parse_switch,
+};
+
+/// Argo CD acts on this annotation, and removes it when the refresh is done.
+pub(super) const REFRESH: &str = "argocd.argoproj.io/refresh";
+const AUTO_REFRESH: &str = "avp.kubernetes.io/auto-refresh";
+const ARGOCD_MANAGER: &str = "argocd-controller";
+
+/// Kubernetes orders the changes to one kind of object by this number.
+pub(super) fn version(metadata: &ObjectMeta) -> u64 {
+    metadata.resource_version.as_deref().and_then(|text| text.parse().ok()).unwrap_or_default()
+}
+
+fn entry<'a>(map: &'a Option<BTreeMap<String, String>>, key: &str) -> Option<&'a str> {
+    Some(map.as_ref()?.get(key)?.as_str())
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Application {
+    pub(super) uid: String,
+    pub(super) version: u64,
+    pub(super) refreshing: bool,
+    pub(super) opted_out: bool,
+    pub(super) synced: bool,
+    /// The path of each source, and the commit that Argo CD last compared it at.
+    pub(super) sources: Vec<(String, String)>,
+}
+
+pub(super) type ApplicationObject = Object<Spec, Status>;
+
+#[derive(Clone, Debug, Deserialize)]
+pub(super) struct Spec {
+    source: Option<Source>,
+    sources: Option<Vec<Source>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Source {
+    path: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(super) struct Status {
+    sync: Option<SyncStatus>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+struct SyncStatus {
+    status: Option<String>,
+    revision: Option<String>,
+    revisions: Option<Vec<String>>,
+}
+
+impl Application {
+    pub(super) fn resource() -> ApiResource {
+        ApiResource::from_gvk(&GroupVersionKind::gvk("argoproj.io", "v1alpha1", "Application"))
+    }
+
+    pub(super) fn of(object: ApplicationObject) -> Self {
+        let sync = object.status.and_then(|status| status.sync).unwrap_or_default();
+        // Argo CD ignores `source` where there are `sources`.
+        let (sources, commits) = match object.spec.sources.filter(|sources| !sources.is_empty()) {
+            Some(sources) => (sources, sync.revisions.unwrap_or_default()),
+            None => (Vec::from_iter(object.spec.source), Vec::from_iter(sync.revision)),
+        };
+        let paths = sources.into_iter().map(|source| source.path.unwrap_or_default());
+        let annotation = |key| entry(&object.metadata.annotations, key);
+        Self {
+            uid: object.metadata.uid.clone().unwrap_or_default(),
+            version: version(&object.metadata),
+            refreshing: annotation(REFRESH).is_some(),
+            opted_out: annotation(AUTO_REFRESH).is_some_and(|text| parse_switch(text) != Some(true)),
+            synced: sync.status.as_deref() == Some("Synced"),
+            sources: paths.zip(commits.into_iter().chain(std::iter::repeat(String::new()))).collect(),
+        }
+    }
+
+    /// The commit of the source at `path`, unless several sources have that path.
+    pub(super) fn commit_at(&self, path: &str) -> Option<&str> {
+        let mut sources = self.sources.iter().filter(|(own, _)| own == path);
+        sources.next().filter(|_| sources.next().is_none()).map(|(_, commit)| commit.as_str())
+    }
+}
+
+/// The state of a secret.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Observation {
+    pub(super) seen: Seen,
+    /// The Application whose sync wrote it last, as Argo CD's tracking names that.
+    pub(super) writer: Option<String>,
+}
+
+impl From<Seen> for Observation {
+    fn from(seen: Seen) -> Self {
+        Self { seen, writer: None }
+    }
+}
+
+impl Observation {
+    pub(super) fn of_secret(metadata: &ObjectMeta) -> Self {
+        let writes = metadata.managed_fields.iter().flatten();
+        let last = writes.map(|write| (&write.time, write.manager.as_deref() == Some(ARGOCD_MANAGER))).max();
+        let tracked =
+            entry(&metadata.annotations, "argocd.argoproj.io/tracking-id").and_then(|id| id.split(':').next());
+        let owner = tracked
+            .or(entry(&metadata.labels, "argocd.argoproj.io/instance"))
+            .or(entry(&metadata.labels, "app.kubernetes.io/instance"));
+        Self {
+            seen: Seen::Read { revision: metadata.resource_version.clone() },
+            writer: owner.filter(|_| last.is_some_and(|(_, by_argocd)| by_argocd)).map(str::to_owned),
+        }
+    }
+}
+
+/// A record as the cluster holds it.
+pub(super) struct StoredRecord {
+    pub(super) version: u64,
+    /// `None` if it is not valid.
+    pub(super) record: Option<Record>,
+}
+
+impl StoredRecord {
+    pub(super) fn of(object: ConfigMap) -> Self {
+        Self { version: version(&object.metadata), record: Record::from_config_map(&object) }
+    }
+}

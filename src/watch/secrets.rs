@@ -1,0 +1,225 @@
+//! What is known of each recorded secret, and when to look at it again.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{feed::Change, objects::Observation};
+use crate::{
+    cluster::ObjectName,
+    records::{Record, Seen, Sighting},
+    secret::SecretId,
+    store::{file, kubernetes},
+};
+
+const RETRY_AFTER: Duration = Duration::from_secs(10);
+/// Each costs a connection. Secrets in further namespaces are polled.
+const MAX_WATCHED_NAMESPACES: usize = 500;
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) enum Target {
+    Kubernetes(ObjectName),
+    Polled(Box<Polled>),
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct Polled {
+    pub(super) store: String,
+    pub(super) secret: SecretId,
+    pub(super) keys: BTreeSet<String>,
+    /// These pick the login, through the watcher's own policy. A record cannot name one.
+    pub(super) project: Option<String>,
+    pub(super) repo: Option<String>,
+}
+
+impl Target {
+    /// `None` for a secret whose changes cannot be told, or that cannot change.
+    pub(super) fn of(record: &Record, sighting: &Sighting, by_tenant: bool) -> Option<Self> {
+        let Sighting { path, version, kv_version, keys, seen } = sighting.clone();
+        if matches!(seen, Seen::Unread | Seen::Read { revision: None }) || version.is_some() {
+            return None;
+        }
+        match record.store.as_str() {
+            kubernetes::TYPE => ObjectName::from_path(&path, "").ok().map(Self::Kubernetes),
+            file::TYPE | "sops" => None,
+            _ if record.app_settings => None,
+            store => Some(Self::Polled(Box::new(Polled {
+                store: store.to_owned(),
+                secret: SecretId { path, version, kv_version },
+                keys,
+                project: record.app.project.clone().filter(|_| by_tenant),
+                repo: record.source.repo.clone().filter(|_| by_tenant),
+            }))),
+        }
+    }
+
+    fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Kubernetes(name) => Some(name.namespace()),
+            Self::Polled(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kubernetes(name) => write!(f, "Secret {name}"),
+            Self::Polled(polled) => write!(f, "{} secret {}", polled.store, polled.secret.path),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Known {
+    /// With the time at which the watcher learnt of it.
+    state: Option<(Observation, Instant)>,
+    /// When the look that gave `state` began. `None` if it came from a watch, which may lag.
+    looked_at: Option<Instant>,
+    heard_at: Option<Instant>,
+    failed_at: Option<Instant>,
+    doubted: bool,
+    looking: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Coverage {
+    Starting,
+    Watched,
+    Lost,
+}
+
+pub(super) struct Changed<'a> {
+    pub(super) now: &'a Observation,
+    pub(super) learnt_at: Instant,
+}
+
+pub(super) struct Secrets {
+    known: HashMap<Arc<Target>, Known>,
+    namespaces: HashMap<String, Coverage>,
+    poll_interval: Duration,
+}
+
+impl Secrets {
+    pub(super) fn new(poll_interval: Duration) -> Self {
+        Self { known: HashMap::new(), namespaces: HashMap::new(), poll_interval }
+    }
+
+    /// A secret is followed for as long as somebody holds the result.
+    pub(super) fn follow(&mut self, target: Target) -> Arc<Target> {
+        let entry = self.known.entry(Arc::new(target));
+        let shared = entry.key().clone();
+        entry.or_default();
+        shared
+    }
+
+    /// How the secret differs from what a render saw, whose record came at `recorded_at`.
+    ///
+    /// The render may be ahead of the watcher. A difference that could be that is settled by a new look.
+    pub(super) fn change(&mut self, target: &Target, seen: &Seen, recorded_at: Instant) -> Option<Changed<'_>> {
+        let known = self.known.get_mut(target)?;
+        let (now, learnt_at) = known.state.as_ref().filter(|(now, _)| now.seen != *seen)?;
+        let later = target.namespace().is_some() && number(seen).is_some_and(|seen| number(&now.seen) > Some(seen));
+        let certain = later || known.looked_at.is_some_and(|at| at >= recorded_at);
+        known.doubted |= !certain;
+        certain.then_some(Changed { now, learnt_at: *learnt_at })
+    }
+
+    pub(super) fn hear(&mut self, namespace: &str, change: Change<Observation>, now: Instant) {
+        let Some(coverage) = self.namespaces.get_mut(namespace) else { return };
+        let (name, observation) = match change {
+            Change::Applied(name, observation) => (name, observation),
+            Change::Deleted(name) => (name, Seen::Missing.into()),
+            Change::Lost(_) => return *coverage = Coverage::Lost,
+            Change::Listed(all) => {
+                *coverage = Coverage::Watched;
+                return self.hear_all(namespace, all.into_iter().collect(), now);
+            }
+        };
+        let target = ObjectName::new(namespace, &name).map(Target::Kubernetes);
+        if let Some(known) = target.and_then(|target| self.known.get_mut(&target)) {
+            known.hear(observation, now);
+        }
+    }
+
+    fn hear_all(&mut self, namespace: &str, mut all: HashMap<String, Observation>, now: Instant) {
+        for (target, known) in &mut self.known {
+            if let Target::Kubernetes(name) = &**target
+                && name.namespace() == namespace
+            {
+                known.hear(all.remove(name.name()).unwrap_or(Seen::Missing.into()), now);
+            }
+        }
+    }
+
+    /// Takes the answer to a look that began at `began`, or `None` if it failed.
+    pub(super) fn looked(&mut self, target: &Target, began: Instant, answer: Option<Observation>, now: Instant) {
+        let Some(known) = self.known.get_mut(target) else { return };
+        (known.looking, known.doubted, known.failed_at) = (false, false, answer.is_none().then_some(now));
+        // What the watch has said since may be newer than the answer.
+        if let Some(observation) = answer.filter(|_| known.heard_at.is_none_or(|at| at <= began)) {
+            known.learn(observation, now);
+            known.looked_at = Some(began);
+        }
+    }
+
+    /// Forgets what no record names any more, and gives the secrets to look at now.
+    pub(super) fn due(&mut self, now: Instant) -> Vec<Arc<Target>> {
+        self.known.retain(|target, _| Arc::strong_count(target) > 1);
+        self.cover();
+        let older = |at: Option<Instant>, age| at.is_none_or(|at| now.duration_since(at) >= age);
+        let mut due = Vec::new();
+        for (target, known) in &mut self.known {
+            let wanted = match target.namespace().and_then(|namespace| self.namespaces.get(namespace)) {
+                Some(Coverage::Starting) => false,
+                Some(Coverage::Watched) => known.doubted || known.state.is_none(),
+                _ => known.doubted || older(known.looked_at.or(known.heard_at), self.poll_interval),
+            };
+            let pause =
+                if target.namespace().is_some() { RETRY_AFTER.min(self.poll_interval) } else { self.poll_interval };
+            if wanted && !known.looking && older(known.failed_at, pause) {
+                known.looking = true;
+                due.push(target.clone());
+            }
+        }
+        due
+    }
+
+    fn cover(&mut self) {
+        let needed: HashSet<_> = self.known.keys().filter_map(|target| target.namespace()).collect();
+        self.namespaces.retain(|namespace, _| needed.contains(namespace.as_str()));
+        for namespace in needed {
+            if !self.namespaces.contains_key(namespace) && self.namespaces.len() < MAX_WATCHED_NAMESPACES {
+                self.namespaces.insert(namespace.to_owned(), Coverage::Starting);
+            }
+        }
+    }
+
+    /// Those whose Secrets are to be watched.
+    pub(super) fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.keys().map(String::as_str)
+    }
+}
+
+impl Known {
+    fn hear(&mut self, observation: Observation, now: Instant) {
+        self.learn(observation, now);
+        (self.heard_at, self.looked_at) = (Some(now), None);
+    }
+
+    fn learn(&mut self, observation: Observation, now: Instant) {
+        if self.state.as_ref().is_none_or(|(before, _)| *before != observation) {
+            self.state = Some((observation, now));
+        }
+    }
+}
+
+fn number(seen: &Seen) -> Option<u64> {
+    match seen {
+        Seen::Read { revision } => revision.as_ref()?.parse().ok(),
+        _ => None,
+    }
+}

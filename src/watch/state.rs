@@ -1,0 +1,168 @@
+//! All that the watcher knows, and the work that follows from it. Does no I/O, and is told the time.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Options,
+    bucket::Bucket,
+    feed::Change,
+    objects::{Application, Observation, StoredRecord},
+    secrets::{Secrets, Target},
+    tracked::{Answer, Entry, Tracked},
+};
+use crate::cluster::ObjectName;
+
+pub(super) enum News {
+    Records(Change<StoredRecord>),
+    /// With the namespace.
+    Applications(String, Change<Application>),
+    Secrets(String, Change<Observation>),
+    Looked {
+        target: Arc<Target>,
+        began: Instant,
+        answer: Option<Observation>,
+    },
+    Answered(ObjectName, Answer),
+}
+
+pub(super) enum Job {
+    Look(Arc<Target>),
+    Refresh(Refresh),
+    /// With the record's name.
+    Delete(String),
+}
+
+pub(super) struct Refresh {
+    pub(super) name: ObjectName,
+    pub(super) app: Application,
+    pub(super) changes: BTreeSet<String>,
+}
+
+pub(super) struct State {
+    tracked: BTreeMap<ObjectName, Tracked>,
+    /// Each record's Application, by the record's name.
+    owners: HashMap<String, ObjectName>,
+    /// By namespace, and only while its watch is up.
+    applications: HashMap<String, HashMap<String, Application>>,
+    secrets: Secrets,
+    bucket: Bucket,
+    /// A policy may give tenants logins of their own.
+    by_tenant: bool,
+}
+
+impl State {
+    pub(super) fn new(options: Options, by_tenant: bool) -> Self {
+        let rate = options.refresh_rate.get();
+        Self {
+            tracked: BTreeMap::new(),
+            owners: HashMap::new(),
+            applications: HashMap::new(),
+            secrets: Secrets::new(options.poll_interval),
+            bucket: Bucket::new(rate, Duration::from_secs(1) / rate),
+            by_tenant,
+        }
+    }
+
+    pub(super) fn hear(&mut self, news: News, now: Instant) {
+        match news {
+            News::Records(change) => self.hear_of_records(change, now),
+            News::Applications(namespace, change) => self.hear_of_applications(namespace, change),
+            News::Secrets(namespace, change) => self.secrets.hear(&namespace, change, now),
+            News::Looked { target, began, answer } => self.secrets.looked(&target, began, answer, now),
+            News::Answered(name, answer) => self.tracked.entry(name).or_default().answered(answer, now),
+        }
+    }
+
+    pub(super) fn plan(&mut self, now: Instant) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        for (name, tracked) in &mut self.tracked {
+            let Some(applications) = self.applications.get(name.namespace()) else { continue };
+            match applications.get(name.name()) {
+                None => tracked.forget(now),
+                Some(app) => {
+                    let cause = tracked.review(name, app, &mut self.secrets, now);
+                    if let Some(cause) = cause.filter(|_| self.bucket.has_token(now)) {
+                        self.bucket.take(now);
+                        tracked.ask(&cause, app);
+                        jobs.push(Job::Refresh(Refresh {
+                            name: name.clone(),
+                            app: app.clone(),
+                            changes: cause.changes,
+                        }));
+                    }
+                }
+            }
+            jobs.extend(tracked.obsolete(now).map(Job::Delete));
+        }
+        self.tracked.retain(|_, tracked| tracked.is_needed(now));
+        jobs.extend(self.secrets.due(now).into_iter().map(Job::Look));
+        jobs
+    }
+
+    pub(super) fn application_namespaces(&self) -> BTreeSet<&str> {
+        self.tracked.keys().map(ObjectName::namespace).collect()
+    }
+
+    pub(super) fn secret_namespaces(&self) -> BTreeSet<&str> {
+        self.secrets.namespaces().collect()
+    }
+
+    pub(super) fn records(&self) -> usize {
+        self.owners.len()
+    }
+
+    pub(super) fn stale_applications(&self) -> usize {
+        self.tracked.values().filter(|tracked| tracked.is_stale()).count()
+    }
+
+    fn hear_of_records(&mut self, change: Change<StoredRecord>, now: Instant) {
+        match change {
+            Change::Applied(name, stored) => self.add_record(name, stored, now),
+            Change::Deleted(name) => self.remove_record(&name),
+            Change::Lost(_) => {}
+            Change::Listed(all) => {
+                let present: BTreeSet<_> = all.iter().map(|(name, _)| name).collect();
+                let gone: Vec<_> = self.owners.keys().filter(|name| !present.contains(name)).cloned().collect();
+                gone.iter().for_each(|name| self.remove_record(name));
+                all.into_iter().for_each(|(name, stored)| self.add_record(name, stored, now));
+            }
+        }
+    }
+
+    fn add_record(&mut self, name: String, stored: StoredRecord, now: Instant) {
+        let Some((owner, record)) = stored.record.and_then(|record| Some((record.application()?, record))) else {
+            return tracing::warn!(record = name, "ignoring a record that is not valid");
+        };
+        let is_it = |entry: &Entry| entry.name == name && entry.version == stored.version;
+        if self.tracked.get(&owner).is_some_and(|tracked| tracked.entries.iter().any(is_it)) {
+            return;
+        }
+        self.remove_record(&name);
+        let secrets = record.secrets.iter().filter_map(|sighting| {
+            Some((self.secrets.follow(Target::of(&record, sighting, self.by_tenant)?), sighting.seen.clone()))
+        });
+        let entry = Entry::new(name.clone(), stored.version, record.source.clone(), secrets.collect(), now);
+        self.tracked.entry(owner.clone()).or_default().add(entry);
+        self.owners.insert(name, owner);
+    }
+
+    fn remove_record(&mut self, name: &str) {
+        if let Some(tracked) = self.owners.remove(name).and_then(|owner| self.tracked.get_mut(&owner)) {
+            tracked.entries.retain(|entry| entry.name != name);
+        }
+    }
+
+    fn hear_of_applications(&mut self, namespace: String, change: Change<Application>) {
+        match (change, self.applications.get_mut(&namespace)) {
+            (Change::Listed(all), _) => drop(self.applications.insert(namespace, all.into_iter().collect())),
+            (Change::Lost(_), _) => drop(self.applications.remove(&namespace)),
+            (Change::Applied(name, app), Some(known)) => drop(known.insert(name, app)),
+            (Change::Deleted(name), Some(known)) => drop(known.remove(&name)),
+            (_, None) => {}
+        }
+    }
+}

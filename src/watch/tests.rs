@@ -1,0 +1,254 @@
+//! The watcher's decisions, with a made-up clock. `tests/it/rotation` runs it against Argo CD.
+
+use serde_json::{Value, json};
+
+use super::{
+    objects::{Application, Observation, StoredRecord},
+    tracked::Answer,
+    *,
+};
+use crate::records::Seen;
+
+/// Plays the cluster for one Application, `argocd/web`, and one Secret, `argocd/db`.
+struct World {
+    state: State,
+    now: Instant,
+    version: u64,
+    app: Application,
+    secret: Observation,
+    refreshes: usize,
+    deleted: Vec<String>,
+    looks: usize,
+}
+
+fn at(revision: u64) -> Seen {
+    Seen::Read { revision: Some(revision.to_string()) }
+}
+
+impl World {
+    /// With the record `first`, which saw the Secret at revision 1, as it still is.
+    fn new() -> Self {
+        let options = Options { poll_interval: Duration::from_secs(60), refresh_rate: NonZeroU32::MIN };
+        let mut world = Self {
+            state: State::new(options, false),
+            now: Instant::now(),
+            version: 100,
+            app: Application { sources: vec![("web".into(), "c1".into())], ..Application::default() },
+            secret: at(1).into(),
+            refreshes: 0,
+            deleted: Vec::new(),
+            looks: 0,
+        };
+        world.render("first", "c1", at(1));
+        world.wait(0.1);
+        world.hear(News::Applications("argocd".into(), Change::Listed(vec![("web".into(), world.app.clone())])));
+        world.hear(News::Secrets("argocd".into(), Change::Listed(vec![("db".into(), world.secret.clone())])));
+        world.wait(0.1);
+        world
+    }
+
+    fn hear(&mut self, news: News) {
+        self.state.hear(news, self.now);
+    }
+
+    fn render(&mut self, name: &str, commit: &str, seen: Seen) {
+        let mut secret = json!(seen);
+        (secret["path"], secret["keys"]) = (json!("argocd:db"), json!(["k"]));
+        self.record(name, commit, "kubernetessecret", json!([secret]));
+    }
+
+    fn record(&mut self, name: &str, commit: &str, store: &str, secrets: Value) {
+        let record = json!({
+            "version": 1,
+            "app": {"namespace": "argocd", "name": "web"},
+            "source": {"path": "web", "commit": commit},
+            "store": store,
+            "secrets": secrets,
+        });
+        self.version += 1;
+        let stored = StoredRecord { version: self.version, record: Some(serde_json::from_value(record).unwrap()) };
+        self.hear(News::Records(Change::Applied(name.into(), stored)));
+    }
+
+    fn write_secret(&mut self, revision: u64, writer: Option<&str>) {
+        self.secret = Observation { seen: at(revision), writer: writer.map(str::to_owned) };
+        self.hear(News::Secrets("argocd".into(), Change::Applied("db".into(), self.secret.clone())));
+    }
+
+    fn change_app(&mut self, change: impl FnOnce(&mut Application)) {
+        change(&mut self.app);
+        self.app.version += 1;
+        self.hear(News::Applications("argocd".into(), Change::Applied("web".into(), self.app.clone())));
+    }
+
+    /// Argo CD does the refresh that was asked for, if any.
+    fn finish_refresh(&mut self) {
+        if self.app.refreshing {
+            self.render(&format!("refresh-{}", self.refreshes), "c1", self.secret.seen.clone());
+            self.change_app(|app| app.refreshing = false);
+        }
+    }
+
+    fn wait(&mut self, seconds: f32) {
+        for _ in 0..(seconds * 10.0).round() as u32 {
+            self.now += TICK;
+            self.state.plan(self.now).into_iter().for_each(|job| self.work(job));
+        }
+    }
+
+    fn work(&mut self, job: Job) {
+        match job {
+            Job::Look(target) => {
+                self.looks += 1;
+                self.hear(News::Looked { target, began: self.now, answer: Some(self.secret.clone()) });
+            }
+            Job::Refresh(refresh) => {
+                self.refreshes += 1;
+                self.change_app(|app| app.refreshing = true);
+                self.hear(News::Answered(refresh.name, Answer::Requested { version: self.app.version }));
+            }
+            Job::Delete(name) => {
+                self.hear(News::Records(Change::Deleted(name.clone())));
+                self.deleted.push(name);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_burst_of_changes_is_one_refresh_and_the_old_record_goes_only_after_it() {
+    let mut world = World::new();
+    for revision in 2..12 {
+        world.write_secret(revision, None);
+        world.wait(0.2);
+    }
+    world.wait(100.0);
+    assert_eq!((world.refreshes, world.deleted.len()), (1, 0));
+    world.finish_refresh();
+    world.wait(100.0);
+    assert_eq!((world.refreshes, world.deleted), (1, vec!["first".to_owned()]));
+}
+
+#[test]
+fn a_secret_that_never_rests_is_refreshed_at_a_limited_rate() {
+    let mut world = World::new();
+    for revision in 2..3002 {
+        world.write_secret(revision, None);
+        world.wait(0.1);
+        world.finish_refresh();
+    }
+    assert!((15..=20).contains(&world.refreshes), "{}", world.refreshes);
+}
+
+#[test]
+fn a_change_between_a_read_and_its_record_is_caught() {
+    let mut world = World::new();
+    world.hear(News::Records(Change::Deleted("first".into())));
+    world.write_secret(2, None);
+    world.render("late", "c1", at(1));
+    world.wait(1.0);
+    assert_eq!(world.refreshes, 1);
+}
+
+#[test]
+fn a_render_that_is_ahead_of_the_watch_is_not_stale() {
+    let mut world = World::new();
+    world.hear(News::Records(Change::Deleted("first".into())));
+    world.secret = at(2).into();
+    world.render("ahead", "c1", at(2));
+    world.wait(10.0);
+    assert_eq!((world.refreshes, world.looks), (0, 1));
+}
+
+#[test]
+fn a_refresh_under_way_is_awaited_because_it_may_have_read_the_old_value() {
+    let mut world = World::new();
+    world.change_app(|app| app.refreshing = true);
+    world.write_secret(2, None);
+    world.wait(10.0);
+    assert_eq!(world.refreshes, 0);
+    world.change_app(|app| app.refreshing = false);
+    world.wait(1.0);
+    assert_eq!(world.refreshes, 1);
+}
+
+#[test]
+fn a_preview_that_saw_the_new_value_does_not_hide_the_stale_render() {
+    let mut world = World::new();
+    world.write_secret(2, None);
+    world.render("preview", "c9", at(2));
+    world.wait(1.0);
+    assert_eq!(world.refreshes, 1);
+}
+
+#[test]
+fn a_secret_that_a_new_commit_dropped_causes_no_refresh_unless_a_second_source_may_use_it() {
+    for (sources, refreshes) in [(1, 0), (2, 1)] {
+        let mut world = World::new();
+        world.record("second", "c2", "", json!([]));
+        world.change_app(|app| app.sources = vec![("web".into(), "c2".into()); sources]);
+        world.write_secret(2, None);
+        world.wait(1.0);
+        assert_eq!(world.refreshes, refreshes);
+    }
+}
+
+#[test]
+fn an_app_that_rewrites_its_own_secret_comes_to_rest_and_still_follows_other_writers() {
+    let mut world = World::new();
+    for revision in 2..10 {
+        world.write_secret(revision, Some("web"));
+        world.wait(60.0);
+        world.finish_refresh();
+    }
+    assert_eq!(world.refreshes, 2);
+    world.write_secret(20, None);
+    world.wait(1.0);
+    assert_eq!(world.refreshes, 3);
+}
+
+#[test]
+fn a_refresh_that_brings_no_record_is_repeated_twice_and_then_waits_for_the_next_change() {
+    let mut world = World::new();
+    world.write_secret(2, None);
+    for _ in 0..10 {
+        world.wait(40.0);
+        world.change_app(|app| app.refreshing = false);
+    }
+    assert_eq!((world.refreshes, world.deleted.len()), (3, 0));
+    world.write_secret(3, None);
+    world.wait(1.0);
+    assert_eq!(world.refreshes, 4);
+}
+
+#[test]
+fn an_app_that_is_made_again_is_refreshed_because_argocd_reuses_its_cached_render() {
+    let mut world = World::new();
+    world.hear(News::Applications("argocd".into(), Change::Deleted("web".into())));
+    world.wait(0.1);
+    assert_eq!(world.deleted, ["first"]);
+    world.change_app(|_| {});
+    world.wait(1.0);
+    assert_eq!(world.refreshes, 1);
+}
+
+#[test]
+fn a_record_may_come_a_minute_before_its_app() {
+    let mut world = World::new();
+    world.hear(News::Applications("argocd".into(), Change::Deleted("web".into())));
+    world.render("early", "c1", at(1));
+    world.wait(59.0);
+    assert_eq!(world.deleted, ["first"]);
+    world.wait(2.0);
+    assert_eq!(world.deleted, ["first", "early"]);
+}
+
+#[test]
+fn another_store_is_polled_at_the_interval_but_never_for_a_pinned_version() {
+    let mut world = World::new();
+    let secret =
+        |version: Value| json!({"path": "kv/a", "version": version, "keys": [], "state": "read", "revision": "1"});
+    world.record("vault", "c1", "vault", json!([secret(Value::Null), secret(json!("1"))]));
+    world.wait(130.0);
+    assert_eq!((world.looks, world.refreshes), (3, 0));
+}

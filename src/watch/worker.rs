@@ -1,0 +1,151 @@
+//! The watcher's requests to Kubernetes and the stores.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use http::StatusCode;
+use k8s_openapi::jiff::Timestamp;
+use kube::{
+    api::{GetParams, Patch, PatchParams, PostParams},
+    core::{ObjectMeta, Request},
+};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::{
+    Metrics,
+    objects::{self, Observation, REFRESH},
+    secrets::{Polled, Target},
+    state::{Job, News, Refresh},
+    tracked::Answer,
+};
+use crate::{
+    app::App,
+    cluster::{Fault, ObjectName},
+    diagnostic::{Diagnostic, Report},
+    records::{Records, Seen},
+    resolve::Resolver,
+    store::kubernetes::secrets_in,
+};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const CHANGES_NAMED: usize = 5;
+
+pub(super) struct Worker {
+    pub(super) resolver: Arc<Resolver>,
+    pub(super) records: Records,
+    pub(super) metrics: Metrics,
+}
+
+#[derive(Deserialize)]
+struct Head {
+    metadata: ObjectMeta,
+}
+
+impl Worker {
+    pub(super) async fn work(&self, job: Job) -> Option<News> {
+        match job {
+            Job::Look(target) => {
+                let began = Instant::now();
+                let answer = self.look(&target).await;
+                Some(News::Looked { target, began, answer })
+            }
+            Job::Refresh(refresh) => {
+                let answer = self.refresh(&refresh).await;
+                Some(News::Answered(refresh.name, answer))
+            }
+            Job::Delete(name) => {
+                if let Err(fault) = in_time(self.records.delete(&name)).await {
+                    self.fail("delete", &name, &fault.explain("delete", "configmaps", self.records.namespace()));
+                }
+                None
+            }
+        }
+    }
+
+    pub(super) fn fail(&self, operation: &'static str, subject: &dyn std::fmt::Display, fault: &Diagnostic) {
+        self.metrics.count_error(operation);
+        tracing::warn!(operation, %subject, help = fault.help, "{}", fault.message);
+    }
+
+    async fn look(&self, target: &Target) -> Option<Observation> {
+        self.metrics.looks.inc();
+        let answer = match target {
+            Target::Kubernetes(name) => self.look_in_cluster(name).await.map_err(Report::from),
+            Target::Polled(polled) => self.poll(polled).await,
+        };
+        answer.map_err(|report| report.0.iter().for_each(|fault| self.fail("lookup", target, fault))).ok()
+    }
+
+    async fn look_in_cluster(&self, name: &ObjectName) -> Result<Observation, Diagnostic> {
+        let request = secrets_in(name.namespace()).get_metadata(name.name(), &GetParams::default());
+        match in_time(self.records.cluster().call::<Head>(request)).await {
+            Ok(head) => Ok(Observation::of_secret(&head.metadata)),
+            Err(fault) if fault.is(StatusCode::NOT_FOUND) => Ok(Seen::Missing.into()),
+            Err(fault) => Err(fault.explain("get", "secrets", name.namespace())),
+        }
+    }
+
+    async fn poll(&self, polled: &Polled) -> Result<Observation, Report> {
+        let app = App { project: polled.project.clone(), repo_url: polled.repo.clone(), ..App::default() };
+        Ok(self.resolver.look(&app, &polled.store, &polled.secret, &polled.keys).await?.into())
+    }
+
+    async fn refresh(&self, refresh: &Refresh) -> Answer {
+        let Refresh { name, app, .. } = refresh;
+        // The version makes this fail if somebody has just asked for a refresh, whose end would erase this request.
+        let patch = json!({"metadata": {"resourceVersion": app.version.to_string(), "annotations": {REFRESH: "hard"}}});
+        let applications =
+            Request::new(format!("/apis/argoproj.io/v1alpha1/namespaces/{}/applications", name.namespace()));
+        let request = applications.patch_metadata(name.name(), &PatchParams::default(), &Patch::Merge(patch));
+        match in_time(self.records.cluster().call::<Head>(request)).await {
+            Ok(head) => {
+                self.metrics.refreshes.inc();
+                self.announce(refresh).await;
+                Answer::Requested { version: objects::version(&head.metadata) }
+            }
+            Err(fault) if fault.is(StatusCode::CONFLICT) || fault.is(StatusCode::NOT_FOUND) => Answer::Outdated,
+            Err(fault) => {
+                self.fail("refresh", name, &fault.explain("patch", "applications.argoproj.io", name.namespace()));
+                Answer::Failed
+            }
+        }
+    }
+
+    async fn announce(&self, Refresh { name, app, changes }: &Refresh) {
+        let mut named: Vec<_> = changes.iter().take(CHANGES_NAMED).cloned().collect();
+        named.extend((changes.len() > CHANGES_NAMED).then(|| format!("and {} more", changes.len() - CHANGES_NAMED)));
+        let message = format!("Requested a hard refresh: {}", named.join(", "));
+        tracing::info!(app = %name, "{message}");
+        let now = Timestamp::now().strftime("%FT%TZ").to_string();
+        let event = json!({
+            "metadata": {"generateName": format!("{:.50}-", name.name().replace('.', "-"))},
+            "involvedObject": {
+                "apiVersion": "argoproj.io/v1alpha1",
+                "kind": "Application",
+                "namespace": name.namespace(),
+                "name": name.name(),
+                "uid": app.uid,
+            },
+            "type": "Normal",
+            "reason": "SecretChanged",
+            "message": message,
+            "source": {"component": "avp-watch"},
+            "count": 1,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+        });
+        let events = Request::new(format!("/api/v1/namespaces/{}/events", name.namespace()));
+        let request = events.create(&PostParams::default(), event.to_string().into());
+        if let Err(fault) = in_time(self.records.cluster().call::<IgnoredAny>(request)).await {
+            self.fail("event", name, &fault.explain("create", "events", name.namespace()));
+        }
+    }
+}
+
+async fn in_time<T>(request: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    timeout(REQUEST_TIMEOUT, request).await.unwrap_or(Err(Fault::Status(StatusCode::GATEWAY_TIMEOUT)))
+}
