@@ -1,7 +1,8 @@
 //! The Application that a render is for, as Argo CD describes it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
@@ -69,6 +70,43 @@ impl App {
                 .filter_map(|(name, value)| Some((name.strip_prefix("ARGOCD_ENV_")?.to_owned(), value.to_string())))
                 .collect(),
         })
+    }
+
+    /// Replaces the variables of Argo CD's build environment, and `$$`. Any other `$` stays.
+    pub(crate) fn expand(&self, text: &str) -> String {
+        self.expand_or(text, |written| written)
+    }
+
+    /// The same, with `unknown` deciding what another variable, as written, becomes.
+    pub(crate) fn expand_or(&self, text: &str, unknown: fn(&str) -> &str) -> String {
+        static VARIABLE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\$(?:\$|\{([^}]*)\}|([A-Za-z0-9_]+))").expect("the pattern is valid"));
+        if !text.contains('$') {
+            return text.to_owned();
+        }
+        let replace = |found: &Captures<'_>| match found.get(1).or(found.get(2)) {
+            Some(name) => self.variable(name.as_str()).unwrap_or(unknown(&found[0])).to_owned(),
+            None => "$".to_owned(),
+        };
+        VARIABLE.replace_all(text, replace).into_owned()
+    }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        let (value, longest) = match name {
+            "ARGOCD_APP_NAME" => (&self.name, None),
+            "ARGOCD_APP_NAMESPACE" => (&self.namespace, None),
+            "ARGOCD_APP_PROJECT_NAME" => (&self.project, None),
+            "ARGOCD_APP_REVISION" => (&self.revision, None),
+            "ARGOCD_APP_REVISION_SHORT" => (&self.revision, Some(7)),
+            "ARGOCD_APP_REVISION_SHORT_8" => (&self.revision, Some(8)),
+            "ARGOCD_APP_SOURCE_REPO_URL" => (&self.repo_url, None),
+            "ARGOCD_APP_SOURCE_PATH" => (&self.source_path, None),
+            "ARGOCD_APP_SOURCE_TARGET_REVISION" => (&self.target_revision, None),
+            "KUBE_VERSION" => (&self.kube_version, None),
+            _ => return None,
+        };
+        let value = value.as_deref().unwrap_or_default();
+        Some(longest.and_then(|length| value.get(..length)).unwrap_or(value))
     }
 
     /// The Application's own namespace, if it is not Argo CD's, and its name.

@@ -66,6 +66,11 @@ impl Diagnostic {
         self.help = Some(help.into());
         self
     }
+
+    /// Adds a fix unless there is one.
+    pub(crate) fn or_help(self, help: impl Into<String>) -> Self {
+        if self.help.is_some() { self } else { self.help(help) }
+    }
 }
 
 /// A Secret that a hundred objects use must still fit Argo CD's dialog.
@@ -109,6 +114,11 @@ impl Report {
     /// The class of the first fault.
     pub(crate) fn kind(&self) -> Kind {
         self.0.first().map_or(Kind::Internal, |fault| fault.kind)
+    }
+
+    /// The first line of the first fault, which never holds another program's words.
+    pub(crate) fn headline(&self) -> &str {
+        self.0.first().and_then(|fault| fault.message.lines().next()).unwrap_or_default().trim_end_matches(':')
     }
 
     /// `value`, if nothing went wrong.

@@ -59,6 +59,7 @@ pub(crate) struct Limits {
     pub(crate) dependencies: Limit,
     pub(crate) placeholders: Limit,
     pub(crate) secrets: Limit,
+    pub(crate) secret_size: Limit,
     pub(crate) filled_output: Limit,
     pub(crate) queue: Limit,
 }
@@ -75,9 +76,10 @@ impl Default for Limits {
             nesting: Limit::count("AVP_MAX_DEPTH", "the nesting depth", 100),
             aliases: Limit::size("AVP_MAX_ALIAS_SIZE", "what YAML aliases expand to", 16 * MIB),
             encodings: Limit::count("AVP_MAX_ENCODING_DEPTH", "the depth of encodings and embedded documents", 10),
-            dependencies: Limit::count("AVP_MAX_DEPENDENCIES", "the number of chart dependencies", 200),
+            dependencies: Limit::count("AVP_MAX_DEPENDENCIES", "the number of dependencies or values files", 200),
             placeholders: Limit::count("AVP_MAX_PLACEHOLDERS", "the number of placeholders in one render", 100_000),
             secrets: Limit::count("AVP_MAX_SECRETS", "the number of secrets in one render", 1000),
+            secret_size: Limit::size("AVP_MAX_SECRET_SIZE", "the size of a store's answer", 8 * MIB),
             filled_output: Limit::size("AVP_MAX_FILLED_SIZE", "the size of the filled manifests", 64 * MIB),
             queue: Limit::count("AVP_MAX_QUEUE", "the number of calls waiting", 500),
         }
@@ -100,6 +102,7 @@ impl Limits {
             dependencies,
             placeholders,
             secrets,
+            secret_size,
             filled_output,
             queue,
         } = &mut limits;
@@ -116,6 +119,7 @@ impl Limits {
             dependencies,
             placeholders,
             secrets,
+            secret_size,
             filled_output,
             queue,
         ] {

@@ -1,8 +1,9 @@
 //! Puts secrets into GitOps manifests. `docs/architecture.md` is the map.
-#![allow(dead_code, unused, clippy::todo)]
+#![allow(dead_code)]
 
 mod app;
 mod cluster;
+mod confine;
 mod diagnostic;
 mod fill;
 mod limits;
@@ -10,12 +11,15 @@ mod manifest;
 mod policy;
 mod process;
 mod records;
+mod render;
 mod resolve;
 mod secret;
 mod settings;
 mod store;
 mod text;
 mod watch;
+mod workers;
 mod workspace;
 
-fn main() {}
+fn main() {
+}

@@ -28,6 +28,8 @@ pub(crate) use self::{
 };
 use crate::{diagnostic::Diagnostic, limits::Limits};
 
+/// The folder in which the stock server and `avp serve` unpack each upload.
+pub(crate) const UPLOADS: &str = "_cmp_server";
 /// Linux gives up after as many.
 const MOST_LINKS: usize = 40;
 
@@ -60,19 +62,20 @@ impl Workspace {
         Self::new(Tree::Disk(root), app, limits)
     }
 
-    /// The checkout around `app`. Argo CD's `source_path` tells where its root is; else git does.
-    /// Outside any checkout the user's whole disk is the repo.
+    /// The repo around `app`: a plugin server's upload, else a git checkout. Outside both it is the whole disk
+    /// for a person's own run, and as much as Argo CD's `source_path` spans for a tenant's.
     pub(crate) fn around(app: &Path, source_path: Option<&str>, limits: Limits) -> Result<Self, Diagnostic> {
         let app = app.canonicalize().map_err(|error| Diagnostic::io(format!("open {}", app.display()), &error))?;
-        let checkout = app.ancestors().find(|folder| folder.join(".git").exists());
-        let root = match source_path {
-            Some(source) => {
-                let source = path::clean("", source).unwrap_or_default();
-                let upload = app.ancestors().nth(Path::new(&source).components().count());
-                upload.filter(|_| app.ends_with(&source)).or(checkout).unwrap_or(&app)
-            }
-            None => checkout.unwrap_or(Path::new("/")),
-        };
+        let upload = app.ancestors().find(|folder| folder.parent().is_some_and(|parent| parent.ends_with(UPLOADS)));
+        let checkout = || app.ancestors().find(|folder| folder.join(".git").exists());
+        let root =
+            upload.or_else(checkout).unwrap_or_else(|| match source_path.and_then(|path| path::clean("", path)) {
+                Some(source) if app.ends_with(&source) => {
+                    app.ancestors().nth(Path::new(&source).components().count()).unwrap_or(&app)
+                }
+                Some(_) => &app,
+                None => Path::new("/"),
+            });
         Self::on_disk(root.to_owned(), &app.strip_prefix(root).unwrap_or(&app).to_string_lossy(), limits)
     }
 

@@ -92,8 +92,8 @@ impl Snapshot {
         Ok(targets)
     }
 
-    pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
-        self.items.retain(|name, _| keep(name));
+    pub(crate) fn remove(&mut self, name: &str) {
+        self.items.remove(name);
     }
 
     /// The names of the files that start with `prefix`.

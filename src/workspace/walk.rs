@@ -1,5 +1,7 @@
 //! Listing everything below a folder.
 
+use globset::GlobBuilder;
+
 use super::{Node, RepoPath, Workspace, endless, path};
 use crate::diagnostic::Diagnostic;
 
@@ -25,6 +27,20 @@ impl Workspace {
         let mut walk = Walk { workspace: self, links, open: Vec::new(), entries: Vec::new(), weight: 0 };
         walk.enter(folder, "")?;
         Ok(walk.entries)
+    }
+
+    /// What matches `pattern`, in which `*` stays within a name and `**` does not.
+    pub(crate) fn glob(&self, from: &RepoPath, pattern: &str, links: Links) -> Result<Vec<Entry>, Diagnostic> {
+        let wild = pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len());
+        let (folder, rest) = pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1));
+        let Some(folder) = self.resolve(from, folder)?.filter(|folder| self.is_folder(folder)) else {
+            return Ok(Vec::new());
+        };
+        let glob = GlobBuilder::new(rest).literal_separator(true).build().map_err(|error| {
+            Diagnostic::input(format!("{pattern:?} is no glob: {}", error.kind())).help("write one such as envs/*.yaml")
+        })?;
+        let glob = glob.compile_matcher();
+        Ok(self.walk(&folder, links)?.into_iter().filter(|entry| glob.is_match(&entry.name)).collect())
     }
 
     /// Where a link that a walk kept leads.

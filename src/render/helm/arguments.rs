@@ -1,0 +1,271 @@
+//! Helm's command line, from an Application's parameters and variables and a person's flags.
+//!
+//! Every file that a tenant names is copied in under a name made here, so no spelling of theirs reaches Helm.
+
+use std::path::PathBuf;
+
+use super::Flags;
+use crate::{
+    app::App,
+    diagnostic::Diagnostic,
+    render::parameters::Parameters,
+    workspace::{Item, Links, Node, RepoPath, Snapshot, Workspace, path},
+};
+
+#[derive(Debug, Default)]
+pub(super) struct Arguments {
+    pub(super) release: String,
+    /// All but the values.
+    pub(super) options: Vec<String>,
+    pub(super) value_files: Vec<String>,
+    pub(super) sets: Vec<Set>,
+    /// The names in the snapshot of what was copied in, and what the user calls each.
+    pub(super) inputs: Vec<(String, String)>,
+    /// Files of the user's own machine, which Helm reads in place: they may hold secrets.
+    pub(super) own_files: Vec<PathBuf>,
+    pub(super) checks_schema: bool,
+    pub(super) fill_values: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Set {
+    pub(super) argument: String,
+    /// For `--set-file`.
+    pub(super) file: Option<String>,
+}
+
+impl Arguments {
+    pub(super) fn new(files: &mut Snapshot, app: &App, given: &Parameters, own: &Flags) -> Result<Self, Diagnostic> {
+        let variable = |name: &str| app.env.get(name).or_else(|| app.env.get(&name.to_lowercase())).map(String::as_str);
+        let tenant = Flags::from_tenant(variable("HELM_ARGS").unwrap_or_default())?;
+        let workspace = files.workspace().clone();
+        let arguments = options(&workspace, app, given, [own, &tenant])?;
+        let mut builder = Builder { workspace: &workspace, files, arguments };
+
+        let named = given.list("valueFiles").iter().map(|name| app.expand(name)).chain(tenant.values.iter().cloned());
+        let optional = given.switch("ignoreMissingValueFiles") == Some(true);
+        for file in value_files(&workspace, &named.collect::<Vec<_>>(), optional)? {
+            let name = builder.copy_in(file.to_string(), Item::File(file))?;
+            builder.arguments.value_files.push(format!("--values={name}"));
+        }
+        for (shown, text) in
+            [("the parameter \"values\"", given.text("values")), ("ARGOCD_ENV_HELM_VALUES", variable("HELM_VALUES"))]
+        {
+            if let Some(text) = text {
+                let name = builder.copy_in(shown.to_owned(), Item::Bytes(text.to_owned().into()))?;
+                builder.arguments.value_files.push(format!("--values={name}"));
+            }
+        }
+        for (parameter, flag) in [("parameters", "set"), ("stringParameters", "set-string")] {
+            for (key, value) in given.map(parameter) {
+                builder.set(flag, &format!("{key}={}", escape_commas(&app.expand(value))));
+            }
+        }
+        for (key, file) in given.map("fileParameters") {
+            builder.set_from_repo(key, &app.expand(file))?;
+        }
+        builder.sets(&tenant);
+        for pair in &tenant.set_file {
+            let (key, file) = key_and_file(pair)?;
+            builder.set_from_repo(key, file)?;
+        }
+        builder.add_own(own)?;
+        Ok(builder.arguments)
+    }
+
+    /// `message` with the user's names for the files that were copied in.
+    pub(super) fn translate(&self, message: &str) -> String {
+        self.inputs.iter().fold(message.to_owned(), |message, (name, shown)| message.replace(name, shown))
+    }
+}
+
+/// `flags` come in their order of precedence, and before the parameters.
+fn options(workspace: &Workspace, app: &App, given: &Parameters, flags: [&Flags; 2]) -> Result<Arguments, Diagnostic> {
+    let text = |flag: fn(&Flags) -> &Option<String>, name| {
+        flags.iter().find_map(|flags| flag(flags).as_deref()).or(given.text(name))
+    };
+    let on = |flag: fn(&Flags) -> bool, name| flags.iter().any(|flags| flag(flags)) || given.switch(name) == Some(true);
+    let mut options = Vec::new();
+    let namespace = text(|flags| &flags.namespace, "namespace").or(app.namespace.as_deref());
+    options.extend(namespace.map(|namespace| format!("--namespace={namespace}")));
+    if let Some(version) = text(|flags| &flags.kube_version, "kubeVersion").or(app.kube_version.as_deref()) {
+        options.push(format!("--kube-version={}", bare_version(version)?));
+    }
+    let cluster = Some(given.list("apiVersions")).filter(|list| !list.is_empty()).unwrap_or(&app.api_versions);
+    let versions = cluster.iter().chain(flags.iter().flat_map(|flags| &flags.api_versions));
+    options.extend(versions.map(|version| format!("--api-versions={version}")));
+    options.extend(flags.iter().flat_map(|flags| &flags.show_only).map(|name| format!("--show-only={name}")));
+    let checks_schema = !on(|flags| flags.skip_schema_validation, "skipSchemaValidation");
+    let switches = [
+        ("--include-crds", !on(|flags| flags.skip_crds || flags.include_crds == Some(false), "skipCrds")),
+        ("--skip-tests", on(|flags| flags.skip_tests, "skipTests")),
+        ("--skip-schema-validation", !checks_schema),
+        ("--no-hooks", flags.iter().any(|flags| flags.no_hooks)),
+        ("--is-upgrade", flags.iter().any(|flags| flags.is_upgrade)),
+    ];
+    options.extend(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_string()));
+    let release = text(|flags| &flags.name, "releaseName").or(app.identity().map(|(_, name)| name));
+    let release = release.map_or_else(|| release_name(workspace.app().file_name()), str::to_owned);
+    Ok(Arguments {
+        release,
+        options,
+        checks_schema,
+        fill_values: on(|flags| flags.fill_values, "fillValues"),
+        ..Arguments::default()
+    })
+}
+
+/// A folder's name, made fit for a release.
+fn release_name(folder: &str) -> String {
+    let name: String =
+        folder.chars().take(53).map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' }).collect();
+    Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("release-name").to_owned()
+}
+
+/// Argo CD drops a suffix such as `-eks-1` or `+`, which would fail a chart's `kubeVersion` range.
+fn bare_version(version: &str) -> Result<&str, Diagnostic> {
+    let numbers = version.trim().trim_start_matches('v');
+    let numbers =
+        numbers.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default().trim_end_matches('.');
+    let invalid =
+        || Diagnostic::input(format!("{version:?} is no Kubernetes version")).help("write one such as 1.34.0");
+    Some(numbers).filter(|numbers| numbers.contains('.')).ok_or_else(invalid)
+}
+
+/// As in Argo CD, a comma is text unless the value is a `{list}`.
+fn escape_commas(value: &str) -> String {
+    if value.starts_with('{') && value.ends_with('}') {
+        return value.to_owned();
+    }
+    value.split("\\,").map(|part| part.replace(',', "\\,")).collect::<Vec<_>>().join("\\,")
+}
+
+fn key_and_file(pair: &str) -> Result<(&str, &str), Diagnostic> {
+    pair.split_once('=')
+        .ok_or_else(|| Diagnostic::input(format!("--set-file {pair} names no file")).help("write KEY=FILE"))
+}
+
+/// The files in order. As in Argo CD, each counts once, and a glob leaves out those that are named in full.
+fn value_files(workspace: &Workspace, names: &[String], optional: bool) -> Result<Vec<RepoPath>, Diagnostic> {
+    workspace.limits().dependencies.check(names.len()).map_err(|fault| fault.at("valueFiles"))?;
+    let named = names.iter().map(|name| in_repo(workspace, name)).collect::<Result<Vec<_>, _>>()?;
+    let mut seen = std::collections::HashSet::new();
+    let mut files = Vec::new();
+    for (name, file) in names.iter().zip(&named) {
+        let mut found = file.clone().map_or_else(|| matches(workspace, name), |file| Ok(vec![file]))?;
+        if found.is_empty() && !optional {
+            return Err(missing(workspace, name).help("correct the path, or set the parameter ignoreMissingValueFiles"));
+        }
+        found.retain(|found| file.is_some() || !named.iter().flatten().any(|named| named == found));
+        files.extend(found.into_iter().filter(|file| seen.insert(file.clone())));
+    }
+    Ok(files)
+}
+
+fn matches(workspace: &Workspace, pattern: &str) -> Result<Vec<RepoPath>, Diagnostic> {
+    if !pattern.contains(['*', '?', '[']) {
+        return Ok(Vec::new());
+    }
+    let mut found = workspace.glob(workspace.app(), pattern, Links::Follow)?;
+    found.retain(|entry| matches!(entry.node, Node::File { .. }));
+    // Argo CD takes a folder's own files before its subfolders'.
+    found.sort_by_cached_key(|entry| path::split(&entry.name).0.split('/').map(str::to_owned).collect::<Vec<_>>());
+    Ok(found.into_iter().map(|entry| entry.path).collect())
+}
+
+fn in_repo(workspace: &Workspace, name: &str) -> Result<Option<RepoPath>, Diagnostic> {
+    if name.starts_with('$') {
+        let fault = Diagnostic::input(format!("{name} is in another source ($ref), which Argo CD sends to no plugin"));
+        return Err(
+            fault.help("keep the file in this repo, and name the chart as a dependency of a small chart beside it")
+        );
+    }
+    if name.contains("://") {
+        return Err(
+            Diagnostic::input(format!("the URL {name} is not allowed as a file")).help("commit the file to the repo")
+        );
+    }
+    workspace.resolve(workspace.app(), name)
+}
+
+fn missing(workspace: &Workspace, name: &str) -> Diagnostic {
+    let start = if name.starts_with('/') { "the repo's root" } else { "the app's folder" };
+    Diagnostic::input(format!("the repo has no file {name:?}, counted from {start}")).at(workspace.app())
+}
+
+struct Builder<'a> {
+    workspace: &'a Workspace,
+    files: &'a mut Snapshot,
+    arguments: Arguments,
+}
+
+impl Builder<'_> {
+    fn copy_in(&mut self, shown: String, item: Item) -> Result<String, Diagnostic> {
+        let name = format!("inputs/{}.in", self.arguments.inputs.len());
+        self.files.add(name.clone(), item)?;
+        self.arguments.inputs.push((name.clone(), shown));
+        Ok(name)
+    }
+
+    fn set(&mut self, flag: &str, assignment: &str) {
+        self.arguments.sets.push(Set { argument: format!("--{flag}={assignment}"), file: None });
+    }
+
+    fn sets(&mut self, flags: &Flags) {
+        let lists = [
+            ("set", &flags.set),
+            ("set-string", &flags.set_string),
+            ("set-json", &flags.set_json),
+            ("set-literal", &flags.set_literal),
+        ];
+        for (flag, assignments) in lists {
+            assignments.iter().for_each(|assignment| self.set(flag, assignment));
+        }
+    }
+
+    fn set_from_repo(&mut self, key: &str, name: &str) -> Result<(), Diagnostic> {
+        let file =
+            in_repo(self.workspace, name)?.ok_or_else(|| missing(self.workspace, name).help("correct the path"))?;
+        let name = self.copy_in(file.to_string(), Item::File(file))?;
+        self.set_from_file(key, name)
+    }
+
+    fn set_from_file(&mut self, key: &str, file: String) -> Result<(), Diagnostic> {
+        // Such a key would let Helm find a file name of the tenant's choice in it.
+        if key.contains(['=', ',']) || key.ends_with('\\') {
+            let fault = Diagnostic::input(format!(
+                "the key {key:?} of a file parameter holds \"=\" or \",\", or ends in \"\\\""
+            ));
+            return Err(fault.help("give one key for each file"));
+        }
+        let argument = format!("--set-file={key}={}", file.replace('\\', "\\\\").replace(',', "\\,"));
+        self.arguments.sets.push(Set { argument, file: Some(file) });
+        Ok(())
+    }
+
+    fn add_own(&mut self, flags: &Flags) -> Result<(), Diagnostic> {
+        for name in &flags.values {
+            // Helm reads this flag as a line of CSV.
+            let file = self.own_file(name)?.replace('"', "\"\"");
+            self.arguments.value_files.push(format!("--values=\"{file}\""));
+        }
+        self.sets(flags);
+        for pair in &flags.set_file {
+            let (key, name) = key_and_file(pair)?;
+            let file = self.own_file(name)?;
+            self.set_from_file(key, file)?;
+        }
+        Ok(())
+    }
+
+    fn own_file(&mut self, name: &str) -> Result<String, Diagnostic> {
+        let failed = |error| Diagnostic::io(format!("read {name}"), &error);
+        let file = std::path::absolute(name).map_err(failed)?;
+        if !file.metadata().map_err(failed)?.is_file() && self.arguments.fill_values {
+            let fault = Diagnostic::input(format!("{name} is no regular file, and --fill-values reads it twice"));
+            return Err(fault.help("name a file"));
+        }
+        self.arguments.own_files.push(file.clone());
+        Ok(file.to_string_lossy().into_owned())
+    }
+}

@@ -1,0 +1,250 @@
+//! Which of a chart's dependencies are missing, and where each comes from.
+
+use nodejs_semver::{Range, Version};
+use serde_json::Value;
+
+use super::package;
+use crate::{
+    diagnostic::Diagnostic,
+    render::document,
+    workspace::{RepoPath, Snapshot, outside, path},
+};
+
+/// A chart to fetch from a repository.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Remote {
+    pub(super) name: String,
+    /// Exact if `Chart.lock` has it.
+    pub(super) version: String,
+    pub(super) repository: String,
+}
+
+impl Remote {
+    pub(super) fn is_pinned(&self) -> bool {
+        let version = self.version.trim_start_matches(['=', 'v']);
+        let core = version.split(['-', '+']).next().unwrap_or_default();
+        !version.contains([' ', ',', '|']) && core.split('.').map(|number| number.parse::<u64>().is_ok()).eq([true; 3])
+    }
+}
+
+/// Folders are names in the snapshot.
+#[derive(Default)]
+pub(super) struct Missing {
+    /// Each with the chart that needs it.
+    pub(super) remote: Vec<(Remote, String)>,
+    /// A chart to package and the chart that needs it, innermost first.
+    pub(super) local: Vec<(String, String)>,
+    /// Every chart that came as a folder, and where its values sit; innermost first.
+    pub(super) charts: Vec<(String, Vec<String>)>,
+}
+
+struct Declared {
+    chart: Remote,
+    alias: Option<String>,
+}
+
+/// Copies the app's chart to `name`, and the charts that it reaches through `file://` beside it.
+pub(super) fn gather(files: &mut Snapshot, name: &str) -> Result<Missing, Diagnostic> {
+    let app = files.workspace().app().clone();
+    let mut gatherer = Gatherer { files, missing: Missing::default(), open: Vec::new(), count: 0 };
+    gatherer.chart(&app, name, &[])?;
+    Ok(gatherer.missing)
+}
+
+struct Gatherer<'a> {
+    files: &'a mut Snapshot,
+    missing: Missing,
+    open: Vec<RepoPath>,
+    count: usize,
+}
+
+impl Gatherer<'_> {
+    fn chart(&mut self, folder: &RepoPath, name: &str, prefix: &[String]) -> Result<(), Diagnostic> {
+        if self.open.contains(folder) {
+            return Err(Diagnostic::input("the chart depends on itself")
+                .at(folder)
+                .help("remove the circular dependency"));
+        }
+        self.files.add_copy(folder, name)?;
+        let declared = self.declared(name, ["Chart.yaml", "requirements.yaml"])?.unwrap_or_default();
+        self.count += declared.len();
+        self.files.workspace().limits().dependencies.check(self.count).map_err(|fault| fault.at(folder))?;
+        let vendored = if declared.is_empty() { Vec::new() } else { self.vendored(name)? };
+        let has = |wanted: &Declared| vendored.iter().find(|(chart, _)| *chart == wanted.chart.name).map(|(_, at)| at);
+        // Like Argo CD, trust a complete charts folder; else fetch everything anew, as `helm dependency build` does.
+        let complete = declared.iter().all(|wanted| has(wanted).is_some());
+        let locked = if complete { None } else { self.declared(name, ["Chart.lock", "requirements.lock"])? };
+        self.open.push(folder.clone());
+        for (index, wanted) in declared.iter().enumerate() {
+            let prefix = [prefix, std::slice::from_ref(wanted.alias.as_ref().unwrap_or(&wanted.chart.name))].concat();
+            if complete || wanted.chart.repository.is_empty() {
+                let at = has(wanted).ok_or_else(|| unvendored(&wanted.chart.name, folder))?;
+                self.missing.charts.push((at.clone(), prefix));
+                continue;
+            }
+            for (_, stale) in
+                vendored.iter().filter(|(chart, at)| *chart == wanted.chart.name && package::is_package(at))
+            {
+                self.files.remove(stale);
+            }
+            match wanted.chart.repository.strip_prefix("file://") {
+                Some(relative) => self.local(&wanted.chart, relative, folder, name, &prefix)?,
+                None => {
+                    self.missing.remote.push((pin(&wanted.chart, locked.as_deref(), index, folder)?, name.to_owned()))
+                }
+            }
+        }
+        self.open.pop();
+        self.missing.charts.push((name.to_owned(), prefix.to_vec()));
+        Ok(())
+    }
+
+    fn local(
+        &mut self,
+        wanted: &Remote,
+        relative: &str,
+        from: &RepoPath,
+        parent: &str,
+        prefix: &[String],
+    ) -> Result<(), Diagnostic> {
+        let fault = |why: String| {
+            Diagnostic::input(format!("the dependency {} at {} {why}", wanted.name, wanted.repository))
+                .at(path::join(from.as_str(), "Chart.yaml"))
+                .help("correct the dependency")
+        };
+        if relative.starts_with('/') {
+            return Err(outside(from, &wanted.repository));
+        }
+        let workspace = self.files.workspace().clone();
+        let folder = workspace.resolve(from, relative)?.filter(|folder| workspace.is_folder(folder));
+        let folder = folder.ok_or_else(|| fault("is not in the repo".into()))?;
+        self.count += 1;
+        let name = format!("dependencies/{}/{}", self.count, folder.file_name()).trim_end_matches('/').to_owned();
+        self.chart(&folder, &name, prefix)?;
+        let chart = self.file(&format!("{name}/Chart.yaml"))?.ok_or_else(|| fault("has no Chart.yaml".into()))?;
+        let (found, version) = (text(&chart["name"]), text(&chart["version"]));
+        if found != wanted.name || !satisfies(&version, &wanted.version) {
+            return Err(fault(format!("is {found} {version}, not {} {}", wanted.name, wanted.version)));
+        }
+        self.missing.local.push((name, parent.to_owned()));
+        Ok(())
+    }
+
+    fn file(&self, name: &str) -> Result<Option<Value>, Diagnostic> {
+        self.files
+            .read(name)?
+            .map(|bytes| document(&bytes, self.files.origin(name), self.files.workspace()))
+            .transpose()
+    }
+
+    fn declared(&self, chart: &str, names: [&str; 2]) -> Result<Option<Vec<Declared>>, Diagnostic> {
+        let declared = |entry: &Value| Declared {
+            chart: Remote {
+                name: text(&entry["name"]),
+                version: text(&entry["version"]),
+                repository: text(&entry["repository"]),
+            },
+            alias: Some(text(&entry["alias"])).filter(|alias| !alias.is_empty()),
+        };
+        for name in names {
+            if let Some(entries) = self.file(&format!("{chart}/{name}"))?.unwrap_or_default()["dependencies"].as_array()
+            {
+                return Ok(Some(entries.iter().map(declared).collect()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The name of each chart in `charts/`, and its folder or package.
+    fn vendored(&self, chart: &str) -> Result<Vec<(String, String)>, Diagnostic> {
+        let (folder, workspace) = (format!("{chart}/charts/"), self.files.workspace());
+        let mut found = Vec::new();
+        for name in self.files.files(&folder) {
+            let (at, chart) = match name[folder.len()..].split_once('/') {
+                Some((_, "Chart.yaml")) => (path::split(name).0, self.file(name)?),
+                None if package::is_package(name) => {
+                    let bytes =
+                        package::chart_file(name, &self.files.read(name)?.unwrap_or_default(), workspace.limits())?;
+                    (name, bytes.map(|bytes| document(&bytes, self.files.origin(name), workspace)).transpose()?)
+                }
+                _ => continue,
+            };
+            found.extend(chart.map(|chart| (text(&chart["name"]), at.to_owned())));
+        }
+        Ok(found)
+    }
+}
+
+/// Helm writes the lock in the order of the dependencies, which tells two aliases of one chart apart.
+fn pin(wanted: &Remote, lock: Option<&[Declared]>, index: usize, folder: &RepoPath) -> Result<Remote, Diagnostic> {
+    let Some(lock) = lock else { return Ok(wanted.clone()) };
+    let fits = |locked: &&Remote| {
+        // In the lock, a repository's nickname has become its URL.
+        let same_source = !wanted.repository.contains("://")
+            || locked.repository.trim_end_matches('/') == wanted.repository.trim_end_matches('/');
+        locked.name == wanted.name && same_source && satisfies(&locked.version, &wanted.version)
+    };
+    let locked = lock.get(index).into_iter().chain(lock).map(|locked| &locked.chart).find(fits);
+    locked.map(|locked| Remote { version: locked.version.clone(), ..wanted.clone() }).ok_or_else(|| {
+        Diagnostic::input(format!(
+            "Chart.lock is out of sync with Chart.yaml: it has no {} {}",
+            wanted.name, wanted.version
+        ))
+        .at(folder)
+        .help("run `helm dependency update`, and commit Chart.lock")
+    })
+}
+
+/// Helm's ranges are npm's, with commas allowed. What that leaves unread is for Helm to judge.
+fn satisfies(version: &str, range: &str) -> bool {
+    match (Version::parse(version), Range::parse(range.replace(',', " "))) {
+        // Helm lets in every pre-release once a range names any.
+        (Ok(version), Ok(parsed)) => parsed.satisfies_with_prerelease(&version, range.contains('-')),
+        _ => true,
+    }
+}
+
+/// Helm reads `version: 1.2` as text.
+fn text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.trim().to_owned(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+fn unvendored(name: &str, folder: &RepoPath) -> Diagnostic {
+    Diagnostic::input(format!("the dependency {name} has no repository and is not in charts/"))
+        .at(path::join(folder.as_str(), "Chart.yaml"))
+        .help("give it a repository, or commit it under charts/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_full_version_is_pinned() {
+        let pinned = |version: &str| {
+            Remote { name: String::new(), version: version.into(), repository: String::new() }.is_pinned()
+        };
+        assert!(["1.2.3", "v1.2.3", "=1.2.3", "1.2.3-rc.1+b"].into_iter().all(pinned));
+        assert!(
+            !["", "1.2", "1.2.x", "^1.2.3", "~1.2.3", ">=1.2.3", "*", "1.2.3 - 2.0.0", "1.2.3-a || 2.0.0"]
+                .into_iter()
+                .any(pinned)
+        );
+    }
+
+    #[test]
+    fn ranges_are_read_as_helm_reads_them() {
+        for (version, range) in
+            [("1.2.3", "1.2.3"), ("1.9.0", ">=1.2, <2"), ("v1.2.9", "~1.2"), ("2.0.0-rc.1", ">=0.0.0-0"), ("1.0.0", "")]
+        {
+            assert!(satisfies(version, range), "{version} {range}");
+        }
+        for (version, range) in [("1.2.4", "1.2.3"), ("2.0.0", ">=1.2, <2"), ("0.2.0", "^0.1.0")] {
+            assert!(!satisfies(version, range), "{version} {range}");
+        }
+    }
+}

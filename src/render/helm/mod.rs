@@ -1,0 +1,130 @@
+//! `helm template`, on a copy of the chart: a checkout is never touched, and no link is there to follow.
+
+mod arguments;
+mod dependencies;
+mod fetch;
+mod flags;
+pub(super) mod package;
+mod schema;
+mod values;
+
+use futures::{StreamExt, stream};
+use sha2::{Digest, Sha256};
+
+use self::{arguments::Arguments, dependencies::Missing};
+pub(crate) use self::{fetch::Fetcher, flags::Flags};
+use super::{
+    Stream,
+    parameters::Parameters,
+    tool::{Run, Tools},
+};
+use crate::{
+    app::App,
+    diagnostic::{Diagnostic, Report},
+    workspace::{Item, Scratch, Snapshot, Workspace, path},
+};
+
+const CHART: &str = "chart";
+const FETCHES_AT_ONCE: usize = 4;
+
+pub(crate) struct Release {
+    pub(super) files: Snapshot,
+    arguments: Arguments,
+    missing: Missing,
+    /// With `fillValues`, the arguments that give the charts' own values.
+    defaults: Vec<String>,
+}
+
+/// A release that is on disk, with all its dependencies.
+pub(crate) struct Staged {
+    release: Release,
+    scratch: Scratch,
+}
+
+impl Release {
+    pub(super) fn plan(
+        workspace: &Workspace,
+        app: &App,
+        given: &Parameters,
+        flags: &Flags,
+    ) -> Result<Self, Diagnostic> {
+        let mut files = Snapshot::new(workspace);
+        let arguments = Arguments::new(&mut files, app, given, flags)?;
+        let missing = dependencies::gather(&mut files, CHART)?;
+        let defaults = if arguments.fill_values { values::prepare(&mut files, &missing.charts)? } else { Vec::new() };
+        Ok(Self { files, arguments, missing, defaults })
+    }
+
+    pub(crate) fn fills_values(&self) -> bool {
+        self.arguments.fill_values
+    }
+
+    pub(super) async fn fetch(&mut self, fetcher: &Fetcher, tools: &Tools) -> Result<(), Report> {
+        // Two aliases of one version are one package.
+        let mut seen = std::collections::HashSet::new();
+        let wanted = self.missing.remote.iter().filter(|wanted| seen.insert(*wanted));
+        let fetches: Vec<_> =
+            wanted.map(|(chart, parent)| async move { (parent, fetcher.fetch(chart, tools).await) }).collect();
+        let mut fetched = stream::iter(fetches).buffered(FETCHES_AT_ONCE);
+        let mut faults = Report::default();
+        while let Some((parent, package)) = fetched.next().await {
+            match package {
+                Ok(package) => {
+                    let name = format!("{parent}/charts/{}.tgz", hex::encode(&Sha256::digest(&package)[..16]));
+                    self.files.add(name, Item::Bytes(package))?;
+                }
+                Err(fault) => faults.push(fault.at(self.files.origin(&path::join(parent, "Chart.yaml")))),
+            }
+        }
+        faults.or(())
+    }
+
+    /// All that the result depends on, besides the files.
+    pub(super) fn recipe(&self, tools: &Tools) -> Result<String, Diagnostic> {
+        Ok(format!("{} {:?} {:?}", tools.identity("helm")?, self.arguments, self.missing.local))
+    }
+
+    pub(crate) async fn stage(self, tools: &Tools) -> Result<Staged, Diagnostic> {
+        let scratch = tools.scratch()?;
+        let staged = tools.workers.compute(move || {
+            if self.arguments.checks_schema {
+                schema::check(&self.files)?;
+            }
+            self.files.write(scratch.path(), false)?;
+            Ok::<_, Diagnostic>(Staged { release: self, scratch })
+        });
+        let staged = staged.await?;
+        // Packaging applies each chart's own .helmignore, as `helm dependency build` does.
+        for (chart, parent) in &staged.release.missing.local {
+            let run = Run { offline: true, ..Run::new(["package", chart, &format!("--destination={parent}/charts")]) };
+            tools.run("helm", run, &staged.scratch).await.map_err(|fault| staged.explain(fault))?;
+        }
+        Ok(staged)
+    }
+}
+
+impl Staged {
+    pub(super) async fn template(&self, tools: &Tools) -> Result<Stream, Diagnostic> {
+        let Arguments { value_files, sets, .. } = &self.release.arguments;
+        let values = value_files.iter().chain(sets.iter().map(|set| &set.argument)).map(String::as_str).collect();
+        self.run(values, Vec::new(), tools).await
+    }
+
+    async fn run(&self, values: Vec<&str>, stdin: Vec<u8>, tools: &Tools) -> Result<Stream, Diagnostic> {
+        let Arguments { release, options, own_files, .. } = &self.release.arguments;
+        let args = ["template"]
+            .into_iter()
+            .chain(options.iter().map(String::as_str))
+            .chain(values)
+            .chain(["--", release, CHART]);
+        let run = Run { stdin, reads: own_files.clone(), ..Run::new(args) };
+        let output = tools.run("helm", run, &self.scratch).await.map_err(|fault| self.explain(fault))?;
+        Ok(Stream::new("helm's output", output))
+    }
+
+    fn explain(&self, fault: Diagnostic) -> Diagnostic {
+        let (app, message) = (self.release.files.workspace().app(), self.release.arguments.translate(&fault.message));
+        let help = format!("mend the chart or its values; `avp generate --mask {app}` shows the same fault");
+        Diagnostic { message, ..fault }.at(app).or_help(help)
+    }
+}

@@ -1,0 +1,81 @@
+//! Looking inside packaged charts, and the packages within them.
+
+use std::io::Read;
+
+use flate2::read::GzDecoder;
+
+use crate::{
+    diagnostic::Diagnostic,
+    limits::Limits,
+    workspace::{Snapshot, path},
+};
+
+type Visit<'a, T> = &'a mut dyn FnMut(&str, &[u8]) -> Result<Option<T>, Diagnostic>;
+type Wanted<'a> = &'a dyn Fn(&str) -> bool;
+
+/// Shows `visit` each wanted file, in packages too, until it finds something.
+pub(crate) fn find<T>(files: &Snapshot, visit: Visit<'_, T>, wanted: Wanted<'_>) -> Result<Option<T>, Diagnostic> {
+    let mut search = Search { visit, wanted, limits: files.workspace().limits(), inflated: 0 };
+    for name in files.files("").filter(|name| is_package(name) || wanted(name)) {
+        if let Some(found) = search.file(name, files.origin(name), &files.read(name)?.unwrap_or_default(), 0)? {
+            return Ok(Some(found));
+        }
+    }
+    Ok(None)
+}
+
+/// The `Chart.yaml` at the top of a package.
+pub(super) fn chart_file(name: &str, package: &[u8], limits: &Limits) -> Result<Option<Vec<u8>>, Diagnostic> {
+    let wanted = |inner: &str| inner[name.len()..].matches('/').count() == 2 && inner.ends_with("/Chart.yaml");
+    let mut search = Search { visit: &mut |_, bytes| Ok(Some(bytes.to_vec())), wanted: &wanted, limits, inflated: 0 };
+    search.file(name, name, package, 0)
+}
+
+pub(super) fn is_package(name: &str) -> bool {
+    name.ends_with(".tgz") && path::split(path::split(name).0).1 == "charts"
+}
+
+struct Search<'a, T> {
+    visit: Visit<'a, T>,
+    wanted: Wanted<'a>,
+    limits: &'a Limits,
+    inflated: u64,
+}
+
+impl<T> Search<'_, T> {
+    fn file(&mut self, name: &str, shown: &str, bytes: &[u8], depth: usize) -> Result<Option<T>, Diagnostic> {
+        if !is_package(name) {
+            return (self.visit)(shown, bytes);
+        }
+        self.limits.encodings.check(depth).map_err(|fault| fault.at(shown))?;
+        let damaged = |error: std::io::Error| {
+            Diagnostic::input(format!("the packaged chart is damaged: {}", error.kind()))
+                .at(shown)
+                .help("run `helm dependency update`, and commit the result")
+        };
+        // Helm holds a whole chart in memory, so a larger one could not render anyway.
+        let most = self.limits.render_memory.max / 8;
+        let mut tar = tar::Archive::new(GzDecoder::new(bytes).take(most));
+        for entry in tar.entries().map_err(damaged)? {
+            let mut entry = entry.map_err(damaged)?;
+            self.inflated = self.inflated.saturating_add(entry.size().max(512));
+            if self.inflated > most {
+                return Err(self.limits.render_memory.exceeded().at(shown));
+            }
+            // Helm takes a backslash for a slash, and cleans the path.
+            let inner = String::from_utf8_lossy(&entry.path_bytes()).replace('\\', "/");
+            let inner = format!("{shown}/{}", path::clean("", &inner).unwrap_or(inner));
+            if !entry.header().entry_type().is_dir() && (is_package(&inner) || (self.wanted)(&inner)) {
+                let mut bytes = Vec::new();
+                entry.read_to_end(&mut bytes).map_err(damaged)?;
+                if let Some(found) = self.file(&inner, &inner, &bytes, depth + 1)? {
+                    return Ok(Some(found));
+                }
+            }
+        }
+        match tar.into_inner().limit() {
+            0 => Err(self.limits.render_memory.exceeded().at(shown)),
+            _ => Ok(None),
+        }
+    }
+}

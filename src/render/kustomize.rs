@@ -1,0 +1,254 @@
+//! A kustomization, with the bases and components that it reaches.
+//!
+//! kustomize itself keeps a kustomization's files inside its folder, but lets a base lie anywhere.
+//! So bases are followed here first, and it gets a copy of just those folders.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::{
+    Stream, documents,
+    tool::{Run, Tools},
+};
+use crate::{
+    app::App,
+    diagnostic::{Diagnostic, Kind},
+    settings::Settings,
+    workspace::{Item, RepoPath, Snapshot, Workspace, outside, path},
+};
+
+const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+const BASES: [&str; 3] = ["resources", "bases", "components"];
+/// Each entry is a base, a file or inline YAML that configures a built-in plugin.
+const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
+const HELM_FOLDERS: [&str; 2] = ["chartHome", "configHome"];
+/// kustomize loads these from its own folder or from a URL.
+const FILES: &[&str] = &[
+    "path",
+    "paths",
+    "crds",
+    "configurations",
+    "patchesStrategicMerge",
+    "files",
+    "envs",
+    "env",
+    "valuesFile",
+    "additionalValuesFiles",
+    "targetFilePath",
+];
+const ROOT: &str = "repo";
+
+static URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^([^=\s]*=)?https?://"));
+static GIT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^(git::|[a-z][a-z0-9+]*://|[a-z][a-z0-9-]*@|github\.com[/:])"));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// What the operator lets a kustomization do.
+#[derive(Clone, Copy)]
+pub(super) struct Rights {
+    remote: bool,
+    helm: bool,
+}
+
+impl Rights {
+    pub(super) fn read(settings: &Settings) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            remote: settings.switch("AVP_KUSTOMIZE_REMOTE")?.unwrap_or(true),
+            helm: settings.switch("AVP_KUSTOMIZE_HELM")?.unwrap_or(false),
+        })
+    }
+}
+
+pub(crate) struct Build {
+    pub(super) files: Snapshot,
+    capabilities: Vec<String>,
+    /// The first remote resource, and the file that names it.
+    remote: Option<(String, RepoPath)>,
+    /// The first file that names a Helm chart.
+    charts: Option<RepoPath>,
+    has_plugins: bool,
+}
+
+pub(super) fn file_in(workspace: &Workspace, folder: &RepoPath) -> Result<Option<RepoPath>, Diagnostic> {
+    FILE_NAMES.iter().find_map(|name| workspace.resolve(folder, name).transpose()).transpose()
+}
+
+impl Build {
+    pub(super) fn plan(workspace: &Workspace, app: &App) -> Result<Self, Diagnostic> {
+        let versions = app.api_versions.iter().map(|version| format!("--helm-api-versions={version}"));
+        let capabilities =
+            app.kube_version.iter().map(|version| format!("--helm-kube-version={version}")).chain(versions);
+        let build = Self {
+            files: Snapshot::new(workspace),
+            capabilities: capabilities.collect(),
+            remote: None,
+            charts: None,
+            has_plugins: false,
+        };
+        let mut survey =
+            Survey { workspace, build, ahead: vec![(workspace.app().clone(), Role::Base)], seen: BTreeSet::new() };
+        while let Some((place, role)) = survey.ahead.pop() {
+            if survey.seen.insert((place.clone(), role.clone())) {
+                survey.visit(&place, role)?;
+            }
+        }
+        Ok(survey.build)
+    }
+
+    pub(super) fn check(&self, rights: Rights) -> Result<(), Diagnostic> {
+        match (&self.remote, &self.charts) {
+            (Some((url, file)), _) if !rights.remote => {
+                Err(Diagnostic::new(Kind::Denied, format!("remote resources are switched off, and {url} is one"))
+                    .at(file)
+                    .help("commit a copy, or ask the operator to set AVP_KUSTOMIZE_REMOTE=true"))
+            }
+            (_, Some(file)) if !rights.helm => {
+                Err(Diagnostic::new(Kind::Denied, "helmCharts needs kustomize's --enable-helm, which is off")
+                    .at(file)
+                    .help("ask the operator to set AVP_KUSTOMIZE_HELM=true"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the result depends on the files alone.
+    pub(super) fn is_closed(&self) -> bool {
+        self.remote.is_none() && self.charts.is_none() && !self.has_plugins
+    }
+
+    /// All that the result depends on, besides the files.
+    pub(super) fn recipe(&self, tools: &Tools) -> Result<String, Diagnostic> {
+        Ok(format!("{} {:?}", tools.identity("kustomize")?, self.files.workspace().app()))
+    }
+
+    pub(super) async fn run(self, tools: &Tools, rights: Rights) -> Result<Stream, Diagnostic> {
+        let app = self.files.workspace().app().clone();
+        let mut run = Run::new(["build".to_owned(), path::join(ROOT, app.as_str())]);
+        let helm = rights.helm && (self.charts.is_some() || !self.is_closed());
+        if helm {
+            run.args.extend(["--enable-helm".to_owned()].into_iter().chain(self.capabilities).map(Into::into));
+            run.reads.extend(tools.find("helm"));
+        }
+        // Without `file`, so that a remote base cannot name a git repo on this machine.
+        run.env.push(("GIT_ALLOW_PROTOCOL", if rights.remote { "https:http:ssh" } else { "none" }.into()));
+        run.env.push(("GIT_TERMINAL_PROMPT", "0".into()));
+        run.offline = !rights.remote && !helm;
+        let (files, scratch) = (self.files, tools.scratch()?);
+        let scratch =
+            tools.workers.compute(move || files.write(&scratch.path().join(ROOT), false).map(|()| scratch)).await?;
+        let output = tools.run("kustomize", run, &scratch).await;
+        let output =
+            output.map_err(|fault| fault.at(&app).or_help(format!("`kustomize build {app}` shows the same fault")))?;
+        Ok(Stream::new("kustomize's output", output))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    /// Copied and no more.
+    Data,
+    Base,
+    /// What it yields configures plugins, which read files from this folder.
+    Plugin(RepoPath),
+}
+
+struct Survey<'a> {
+    workspace: &'a Workspace,
+    build: Build,
+    ahead: Vec<(RepoPath, Role)>,
+    seen: BTreeSet<(RepoPath, Role)>,
+}
+
+impl Survey<'_> {
+    fn visit(&mut self, place: &RepoPath, role: Role) -> Result<(), Diagnostic> {
+        let targets = self.build.files.add_in_place(place)?;
+        self.ahead.extend(targets.into_iter().map(|target| (target, Role::Data)));
+        let (file, folder) = match (&role, self.workspace.is_folder(place)) {
+            (Role::Base | Role::Plugin(_), true) => (file_in(self.workspace, place)?, place),
+            (Role::Plugin(folder), false) => (Some(place.clone()), folder),
+            _ => return Ok(()),
+        };
+        match file {
+            Some(file) => self.read(&self.workspace.read(&file)?, &Origin { file: &file, folder, role: &role }),
+            None => Ok(()),
+        }
+    }
+
+    fn read(&mut self, yaml: &[u8], origin: &Origin<'_>) -> Result<(), Diagnostic> {
+        documents(yaml, origin.file.as_str(), self.workspace)?
+            .iter()
+            .try_for_each(|document| self.field("", document, 0, origin))
+    }
+
+    /// Field names are matched in any letter case, as Go's JSON decoder does.
+    fn field(&mut self, key: &str, value: &Value, depth: usize, origin: &Origin<'_>) -> Result<(), Diagnostic> {
+        let is = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(key));
+        let top = depth == 1;
+        if (top && is(&["helmCharts", "helmChartInflationGenerator"]) && value.get(0).is_some())
+            || value == "HelmChartInflationGenerator"
+        {
+            self.build.charts.get_or_insert_with(|| origin.file.clone());
+        }
+        match value {
+            Value::Array(items) => items.iter().try_for_each(|item| self.field(key, item, depth, origin)),
+            // These hold the user's own data, whose keys mean nothing to kustomize.
+            Value::Object(_)
+                if is(&["metadata", "commonAnnotations", "commonLabels", "annotations", "labels", "valuesInline"]) =>
+            {
+                Ok(())
+            }
+            Value::Object(fields) => {
+                fields.iter().try_for_each(|(key, value)| self.field(key, value, depth + 1, origin))
+            }
+            Value::String(text) if top && is(&BASES) => self.follow(text, origin.role.clone(), origin),
+            Value::String(text) if top && is(&PLUGINS) => {
+                self.build.has_plugins = true;
+                let role = Role::Plugin(origin.folder.clone());
+                if text.contains(": ") || text.contains('\n') {
+                    self.read(text.as_bytes(), &Origin { role: &role, ..*origin })
+                } else {
+                    self.follow(text, role, origin)
+                }
+            }
+            Value::String(text) if is(&HELM_FOLDERS) => self.follow(text, Role::Data, origin),
+            Value::String(text) if is(FILES) && URL.is_match(text) => self.note_remote(text, origin),
+            _ => Ok(()),
+        }
+    }
+
+    fn follow(&mut self, entry: &str, role: Role, origin: &Origin<'_>) -> Result<(), Diagnostic> {
+        if GIT.is_match(entry) {
+            self.note_remote(entry, origin)?;
+        }
+        // kustomize resolves `..` by spelling, and links after that.
+        let spelt = path::clean(origin.folder.as_str(), entry).ok_or_else(|| outside(origin.file, entry))?;
+        if let Some(place) = self.workspace.resolve(&RepoPath::default(), &spelt)? {
+            if place.as_str() != spelt {
+                self.build.files.add(spelt, Item::Link(place.as_str().to_owned()))?;
+            }
+            self.ahead.push((place, role));
+        }
+        Ok(())
+    }
+
+    fn note_remote(&mut self, url: &str, origin: &Origin<'_>) -> Result<(), Diagnostic> {
+        if url.to_lowercase().trim_start_matches("git::").starts_with("file:") {
+            return Err(outside(origin.file, url));
+        }
+        self.build.remote.get_or_insert_with(|| (url.to_owned(), origin.file.clone()));
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Origin<'a> {
+    file: &'a RepoPath,
+    /// What its paths start from.
+    folder: &'a RepoPath,
+    role: &'a Role,
+}

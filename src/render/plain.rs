@@ -1,0 +1,111 @@
+//! A folder of YAML and JSON files.
+
+use globset::{Glob, GlobMatcher};
+use memchr::memmem;
+
+use super::{Stream, parameters::Parameters};
+use crate::{
+    diagnostic::Diagnostic,
+    text,
+    workspace::{Item, Links, Node, Snapshot, Workspace},
+};
+
+const ENDINGS: [&str; 3] = [".yaml", ".yml", ".json"];
+const SKIP_MARK: &str = "+argocd:skip-file-rendering";
+
+pub(crate) struct Folder {
+    pub(super) files: Snapshot,
+    /// In Argo CD's order, since the last of two equal objects wins there.
+    names: Vec<String>,
+    /// Whether to pass over the files that Argo CD would.
+    skips: bool,
+}
+
+impl Folder {
+    pub(super) fn plan(workspace: &Workspace, given: &Parameters) -> Result<Self, Diagnostic> {
+        let (include, exclude) = (glob(given, "include")?, glob(given, "exclude")?);
+        let recurse = given.switch("recurse").unwrap_or(true);
+        Self::gather(workspace, true, |name| {
+            (is_manifest(name) || is_jsonnet(name))
+                && (recurse || !name.contains('/'))
+                && include.as_ref().is_none_or(|glob| glob.is_match(name))
+                && !exclude.as_ref().is_some_and(|glob| glob.is_match(name))
+        })
+    }
+
+    pub(super) fn verbatim(workspace: &Workspace) -> Result<Self, Diagnostic> {
+        Self::gather(workspace, false, is_manifest)
+    }
+
+    /// Whatever is in the folder, since discovery may serve a plugin that reads more than manifests.
+    pub(super) fn all_but_prose(workspace: &Workspace) -> Result<Snapshot, Diagnostic> {
+        Ok(Self::gather(workspace, false, |name| !name.to_lowercase().ends_with(".md"))?.files)
+    }
+
+    fn gather(workspace: &Workspace, skips: bool, wanted: impl Fn(&str) -> bool) -> Result<Self, Diagnostic> {
+        let app = workspace.app();
+        let mut folder = Self { files: Snapshot::new(workspace), names: Vec::new(), skips };
+        if !workspace.is_folder(app) {
+            folder.add(app.file_name().to_owned(), Item::File(app.clone()))?;
+            return Ok(Self { skips: false, ..folder });
+        }
+        for entry in workspace.walk(app, Links::Keep)?.into_iter().filter(|entry| wanted(&entry.name)) {
+            let file = match entry.node {
+                Node::Link(_) => workspace.target(&entry.path)?,
+                _ => Some(entry.path),
+            };
+            if let Some(file) = file.filter(|file| !workspace.is_folder(file)) {
+                folder.add(entry.name, Item::File(file))?;
+            }
+        }
+        Ok(folder)
+    }
+
+    fn add(&mut self, name: String, item: Item) -> Result<(), Diagnostic> {
+        self.names.push(name.clone());
+        self.files.add(name, item)
+    }
+
+    pub(super) fn read(self) -> Result<Vec<Stream>, Diagnostic> {
+        let (mut streams, mut size) = (Vec::new(), 0);
+        for name in self.names {
+            let bytes = self.files.read(&name)?.unwrap_or_default();
+            size += bytes.len();
+            self.files.workspace().limits().render_output.check(size)?;
+            let text = text::decode(&bytes, &name)?;
+            if self.skips && memmem::find(text.as_bytes(), SKIP_MARK.as_bytes()).is_some() {
+                continue;
+            }
+            if is_jsonnet(&name) {
+                let help = "exclude the file, or run jsonnet from a plugin with `fill: true`";
+                return Err(Diagnostic::input("avp does not evaluate jsonnet").at(name).help(help));
+            }
+            let optional = self.skips && !name.ends_with(".json") && !looks_like_manifests(&text);
+            streams.push(Stream { name, bytes, optional });
+        }
+        Ok(streams)
+    }
+}
+
+/// Argo CD passes over a YAML file that does not start with an object, unless it has these three words.
+/// To it a `kind` alone makes an object, so such a file is never passed over here.
+fn looks_like_manifests(text: &str) -> bool {
+    ["apiVersion:", "kind:", "metadata:"].iter().all(|word| text.contains(word))
+        || text.lines().any(|line| line.starts_with("kind:"))
+}
+
+fn is_manifest(name: &str) -> bool {
+    ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+fn is_jsonnet(name: &str) -> bool {
+    name.ends_with(".jsonnet")
+}
+
+fn glob(given: &Parameters, name: &str) -> Result<Option<GlobMatcher>, Diagnostic> {
+    let invalid = |error: globset::Error| {
+        Diagnostic::input(format!("the parameter {name:?} is no glob: {}", error.kind()))
+            .help("write one such as *.yaml or {a.yaml,b/*}")
+    };
+    given.text(name).map(|text| Ok(Glob::new(text).map_err(invalid)?.compile_matcher())).transpose()
+}

@@ -1,0 +1,168 @@
+//! Running helm and kustomize on a tenant's input.
+
+use std::{
+    ffi::OsString,
+    fs,
+    os::unix::{fs::MetadataExt, process::ExitStatusExt},
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    confine::{self, Access, Walls},
+    diagnostic::{Diagnostic, Kind},
+    limits::Limits,
+    process::{Output, Process},
+    settings::Settings,
+    workers::Workers,
+    workspace::Scratch,
+};
+
+/// All that a program learns of the sidecar's environment.
+const PASSED_ON: &[&str] = &[
+    "PATH",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "GIT_SSL_CAINFO",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "TZ",
+];
+/// On a laptop, version managers' shims and git's logins need these too.
+const PASSED_ON_LOCALLY: &[&str] = &["HOME", "SSH_AUTH_SOCK"];
+/// These name files that must be readable behind Landlock.
+const NAME_FILES: &[&str] = &["PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO"];
+/// Pointed into the scratch folder, so that no configuration, plugin or cluster is found and none is changed.
+const MADE_UP: &[&str] = &["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECONFIG", "DOCKER_CONFIG"];
+const LONGEST_MESSAGE: usize = 3000;
+
+/// Whose input the programs get.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trust {
+    Tenant,
+    Own,
+}
+
+pub(crate) struct Tools {
+    pub(crate) workers: Workers,
+    pub(crate) limits: Limits,
+    work_folder: PathBuf,
+    env: Vec<(String, String)>,
+    landlock: bool,
+}
+
+/// One run of a program.
+#[derive(Default)]
+pub(crate) struct Run {
+    pub(crate) args: Vec<OsString>,
+    pub(crate) env: Vec<(&'static str, OsString)>,
+    pub(crate) stdin: Vec<u8>,
+    /// Files outside the scratch folder that it needs.
+    pub(crate) reads: Vec<PathBuf>,
+    pub(crate) offline: bool,
+}
+
+impl Run {
+    pub(crate) fn new<T: Into<OsString>>(args: impl IntoIterator<Item = T>) -> Self {
+        Self { args: args.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+impl Tools {
+    pub(crate) fn new(settings: &Settings, work_folder: PathBuf, trust: Trust) -> Result<Self, Diagnostic> {
+        let local = if trust == Trust::Own { PASSED_ON_LOCALLY } else { &[] };
+        let names = PASSED_ON.iter().chain(local);
+        // The standard library takes the container's CPU quota into account.
+        let parallelism = settings.parse("AVP_PARALLELISM", "a whole number above zero")?;
+        let parallelism = parallelism.or_else(|| std::thread::available_parallelism().ok());
+        Ok(Self {
+            workers: Workers::new(parallelism.map_or(1, |count| count.get().min(1024))),
+            limits: Limits::read(settings)?,
+            work_folder,
+            env: names.filter_map(|&name| Some((name.to_owned(), settings.get(name)?.to_owned()))).collect(),
+            landlock: settings.switch("AVP_LANDLOCK")?.unwrap_or(true) && trust == Trust::Tenant,
+        })
+    }
+
+    pub(crate) fn work_folder(&self) -> &Path {
+        &self.work_folder
+    }
+
+    pub(crate) fn scratch(&self) -> Result<Scratch, Diagnostic> {
+        Scratch::new(&self.work_folder)
+    }
+
+    pub(crate) fn find(&self, program: &str) -> Result<PathBuf, Diagnostic> {
+        let path = self.env.iter().find(|(name, _)| name == "PATH").map(|(_, path)| path);
+        let found = which::which_in_global(program, path).ok().and_then(|mut found| found.next());
+        found.and_then(|found| std::path::absolute(found).ok()).ok_or_else(|| {
+            Diagnostic::config(format!("{program} is not on PATH"))
+                .help(format!("install {program}, or add its folder to PATH"))
+        })
+    }
+
+    /// Changes whenever the program is replaced, and costs far less than asking for its version.
+    pub(crate) fn identity(&self, program: &str) -> Result<String, Diagnostic> {
+        let file =
+            fs::metadata(self.find(program)?).map_err(|error| Diagnostic::io(format!("read {program}"), &error))?;
+        Ok(format!("{program} {:?}", (file.dev(), file.ino(), file.size(), file.ctime(), file.ctime_nsec())))
+    }
+
+    /// Gives stdout. A failure's message is the program's own, for the caller to add a place and a fix to.
+    pub(crate) async fn run(&self, program: &str, run: Run, scratch: &Scratch) -> Result<Vec<u8>, Diagnostic> {
+        let (path, home) = (self.find(program)?, scratch.path());
+        let memory = self.limits.render_memory;
+        let access = self.landlock.then(|| {
+            let named = self.env.iter().filter(|(name, _)| NAME_FILES.contains(&name.as_str()));
+            let read = named.flat_map(|(_, list)| std::env::split_paths(list)).chain([path.clone()]).chain(run.reads);
+            Access { read: read.collect(), write: home.to_owned(), network: !run.offline }
+        });
+        let walls = Walls { memory: memory.max, access };
+        let (wrapper, args) = confine::wrap(&walls, path, run.args)
+            .map_err(|error| Diagnostic::io(format!("start {program}"), &error))?;
+        let mut env = vec![("HOME", home.into()), ("TMPDIR", home.into())];
+        env.extend(MADE_UP.iter().map(|&name| (name, home.join(name.to_lowercase()).into())));
+        // Go then collects its garbage before it meets the wall.
+        env.push(("GOMEMLIMIT", (memory.max / 2).to_string().into()));
+        env.extend(self.env.iter().map(|(name, value)| (name.as_str(), value.into())));
+        env.extend(run.env);
+        let env = env.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        let process = Process { program: wrapper, args, env, dir: Some(home.to_owned()), stdin: run.stdin };
+        let output = self.workers.child(process.run_holding(scratch.clone(), self.limits.render_output)).await?;
+        match output {
+            Output { status, stdout, .. } if status.success() => Ok(stdout),
+            Output { stderr, .. } if is_out_of_memory(&stderr) => Err(memory.exceeded()),
+            output => {
+                let mut fault = failure(program, &output);
+                fault.message = fault.message.replace(&format!("{}/", home.display()), "");
+                Err(fault)
+            }
+        }
+    }
+}
+
+/// How Go's runtime and cgo die at the limit.
+fn is_out_of_memory(stderr: &str) -> bool {
+    let fatal = stderr.lines().filter(|line| line.starts_with("fatal error: ") || line.starts_with("runtime"));
+    fatal.take(8).any(|line| {
+        ["out of memory", "cannot allocate", "pthread_create failed"].iter().any(|sign| line.contains(sign))
+    })
+}
+
+/// The first line is `avp`'s own and fit for a log; the program's words follow it.
+pub(crate) fn failure(what: &str, output: &Output) -> Diagnostic {
+    if let Some(signal) = output.status.signal() {
+        return Diagnostic::new(Kind::Internal, format!("{what} was killed by signal {signal}"))
+            .help("refresh the Application; if it happens again, check the sidecar's memory limit");
+    }
+    let noise = |line: &&str| line.is_empty() || line.starts_with("Use --debug flag");
+    let said = output.stderr.lines().map(str::trim_end).filter(|line| !noise(line)).collect::<Vec<_>>().join("\n    ");
+    let head = format!("{what} failed with exit code {}", output.status.code().unwrap_or_default());
+    // Warnings come first and the cause last.
+    let tail = &said[said.ceil_char_boundary(said.len().saturating_sub(LONGEST_MESSAGE))..];
+    let cut = if tail.len() < said.len() { "…" } else { "" };
+    Diagnostic::input(if said.is_empty() { head } else { format!("{head}:\n    {cut}{tail}") })
+}
