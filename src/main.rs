@@ -2,18 +2,22 @@
 #![allow(dead_code)]
 
 mod app;
+mod cli;
 mod cluster;
 mod confine;
 mod diagnostic;
 mod fill;
 mod limits;
 mod manifest;
+mod metrics;
+mod pipeline;
 mod policy;
 mod process;
 mod records;
 mod render;
 mod resolve;
 mod secret;
+mod server;
 mod settings;
 mod store;
 mod text;
@@ -21,5 +25,6 @@ mod watch;
 mod workers;
 mod workspace;
 
-fn main() {
+fn main() -> std::process::ExitCode {
+    cli::main()
 }

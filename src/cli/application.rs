@@ -1,0 +1,88 @@
+//! `--app FILE`: what Argo CD would tell a plugin about an Application.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use crate::{app::App, diagnostic::Diagnostic, limits::Limits, manifest, text};
+
+const NATIVE: [&str; 3] = ["helm", "kustomize", "directory"];
+
+/// The app, and its folder. `path` picks among several sources or Applications, or stands in for the only one.
+pub(super) fn read(file: &Path, path: Option<&Path>) -> Result<(App, PathBuf), Diagnostic> {
+    let name = file.to_string_lossy();
+    let fault = |message: &str, help: &str| Diagnostic::input(message).at(&name).help(help);
+    let bytes = fs::read(file).map_err(|error| Diagnostic::io(format!("read {name}"), &error))?;
+    let documents = manifest::documents(&text::decode(&bytes, &name)?, &name, &Limits::default())?;
+    let applications = documents.iter().filter(|document| document["kind"] == "Application");
+    let mut candidates: Vec<_> =
+        applications.flat_map(|application| sources(application).map(move |source| (application, source))).collect();
+    let root = checkout(file);
+    let folder = |source: &Value| source["path"].as_str().map(|path| root.join(path));
+    if candidates.len() > 1 {
+        let same = |source: &Value, path: &Path| {
+            folder(source).and_then(|folder| folder.canonicalize().ok()) == path.canonicalize().ok()
+        };
+        candidates.retain(|(_, source)| path.map_or(source.get("plugin").is_some(), |path| same(source, path)));
+    }
+    let [(application, source)] = candidates[..] else {
+        return Err(fault(
+            "the file does not single out one source of an Application",
+            "name a file with an Application; if it has several sources, add the folder of one as PATH",
+        ));
+    };
+    if let Some(field) = NATIVE.iter().find(|field| source[field].is_object()) {
+        return Err(fault(
+            &format!("the source has `{field}:`, so Argo CD renders it natively and never calls a plugin"),
+            "move its options to `plugin.parameters`; docs/rendering.md has the table",
+        ));
+    }
+    let folder = path.map(Path::to_owned).or_else(|| folder(source)).ok_or_else(|| {
+        fault("the source is a chart in a repository", "run `helm pull --untar`, and add the chart's folder as PATH")
+    })?;
+    let app = describe(application, source).ok_or_else(|| {
+        fault("the source's plugin.parameters or plugin.env is not valid", "give each a name, and quote every value")
+    })?;
+    Ok((app, folder))
+}
+
+/// As in Argo CD, `sources` wins over `source`. One that is only a `ref` renders nothing.
+fn sources(application: &Value) -> impl Iterator<Item = &Value> {
+    let spec = &application["spec"];
+    let several = spec["sources"].as_array().filter(|sources| !sources.is_empty());
+    let sources = several.map_or(std::slice::from_ref(&spec["source"]), Vec::as_slice);
+    sources.iter().filter(|source| source["path"].is_string() || source["chart"].is_string())
+}
+
+/// The checkout that holds `file`, else the one around the current folder, else that folder.
+fn checkout(file: &Path) -> PathBuf {
+    let top = |start: &Path| {
+        start.canonicalize().ok()?.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned)
+    };
+    top(file).or_else(|| top(Path::new("."))).unwrap_or_else(|| ".".into())
+}
+
+fn describe(application: &Value, source: &Value) -> Option<App> {
+    let text = |value: &Value| value.as_str().map(str::to_owned);
+    let (spec, plugin) = (&application["spec"], &source["plugin"]);
+    let mut app = App {
+        name: text(&application["metadata"]["name"]),
+        namespace: text(&spec["destination"]["namespace"]),
+        project: text(&spec["project"]).or(Some("default".into())),
+        repo_url: text(&source["repoURL"]),
+        source_path: text(&source["path"]),
+        target_revision: text(&source["targetRevision"]),
+        parameters: serde_json::from_value::<Option<_>>(plugin["parameters"].clone()).ok()?.unwrap_or_default(),
+        for_argocd: true,
+        ..App::default()
+    };
+    for variable in plugin["env"].as_array().into_iter().flatten() {
+        // Argo CD makes nothing of a variable that it does not know.
+        let value = app.expand_or(variable["value"].as_str()?, |_| "");
+        app.env.insert(text(&variable["name"])?, value);
+    }
+    Some(app)
+}

@@ -1,0 +1,177 @@
+//! `avp generate`
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use clap::{Args, ValueEnum};
+
+use super::{application, logging, output, serve::work_folder, stores::StoreFlags};
+use crate::{
+    app::App,
+    diagnostic::{Diagnostic, Report},
+    limits::Limits,
+    manifest,
+    pipeline::{Engine, Input, Job, Mode, Stats, reread},
+    render::{Stream, helm::Flags, tool::Trust},
+    resolve::Resolver,
+    settings::Settings,
+    text,
+    workers::panicked,
+    workspace::Workspace,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  avp generate apps/grafana --mask
+  avp generate --app argocd/grafana.yaml --mask --online
+  avp generate bootstrap --secrets <(bws secret list) | kubectl apply -f -
+  helm template chart | avp generate - --context homelab
+  avp generate --text .env.in --secrets secrets.yaml";
+
+/// Render an app and fill its placeholders
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Generate {
+    /// A chart, a kustomization, a folder or file of manifests, or - for standard input
+    #[arg(required_unless_present = "app")]
+    path: Option<PathBuf>,
+    /// Take the name, namespace, path and options from an Application
+    #[arg(long, value_name = "FILE")]
+    app: Option<PathBuf>,
+    /// The Argo CD project that the policy judges
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+    /// YAML documents, or one JSON List
+    #[arg(short, long, default_value = "yaml", value_name = "FORMAT")]
+    output: Format,
+    /// Fill a file that is no manifest, such as a values file or an env file
+    #[arg(long, conflicts_with_all = ["output", "app"])]
+    text: bool,
+    /// Print a stand-in for each value. If a flag names a store, also prove that each one resolves
+    #[arg(long)]
+    mask: bool,
+    /// With --mask, prove the values against the store that the environment names
+    #[arg(long, requires = "mask")]
+    online: bool,
+    #[command(flatten)]
+    stores: StoreFlags,
+    #[command(flatten)]
+    helm: Flags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+impl Generate {
+    pub(super) async fn run(self, environment: Settings) -> Result<(), Report> {
+        let (mut app, path) = match &self.app {
+            Some(file) => application::read(file, self.path.as_deref())?,
+            None => (App::from_variables(environment.iter())?, self.path.clone().unwrap_or_default()),
+        };
+        app.project = self.project.or(app.project);
+        let mode = match (self.mask, self.online || self.stores.names_a_store()) {
+            (false, _) => Mode::Fill,
+            (true, false) => Mode::Mask,
+            (true, true) => Mode::ProveAndMask,
+        };
+        let session = Session::open(environment, &self.stores, app, mode).await?;
+        if (self.text || !path.is_dir()) && self.helm.sets_values() {
+            return Err(Diagnostic::input("values are for a Helm chart")
+                .help("drop the flags, or name a chart's folder")
+                .into());
+        }
+        if self.text {
+            return output::print(session.text(&read(&path, session.limits()).await?).await?.as_bytes());
+        }
+        let input = match path.is_dir() {
+            true => Input::App(session.workspace(&path)?, self.helm.into()),
+            false => Input::Rendered(read(&path, session.limits()).await?),
+        };
+        let objects = output::with_progress(format!("Rendering {}", path.display()), session.generate(input)).await?;
+        let printed = match self.output {
+            Format::Yaml => yaml_documents(&objects)?.iter().map(|yaml| format!("---\n{yaml}")).collect(),
+            Format::Json => json_list(&objects)?,
+        };
+        output::print(printed.as_bytes())
+    }
+}
+
+/// The engine, set up for one render.
+pub(super) struct Session {
+    engine: Engine,
+    app: App,
+    mode: Mode,
+    /// Where Argo CD says that the current folder is in its repo.
+    source_path: Option<String>,
+}
+
+impl Session {
+    pub(super) async fn open(environment: Settings, stores: &StoreFlags, app: App, mode: Mode) -> Result<Self, Report> {
+        logging::warnings_only();
+        let called = App::from_variables(environment.iter())?;
+        let trust = if called.for_argocd { Trust::Tenant } else { Trust::Own };
+        let work_folder = work_folder(&environment);
+        let engine = Engine::new(Resolver::new(environment, stores.sources()).await?, work_folder, trust)?;
+        Ok(Self { engine, app, mode, source_path: called.source_path })
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        self.engine.limits()
+    }
+
+    pub(super) fn workspace(&self, path: &Path) -> Result<Workspace, Diagnostic> {
+        Workspace::around(path, self.source_path.as_deref(), self.limits())
+    }
+
+    pub(super) async fn generate(&self, input: Input) -> Result<Vec<String>, Report> {
+        let workspace = match &input {
+            Input::App(workspace, _) => Some(workspace.clone()),
+            _ => self.workspace(Path::new(".")).ok(),
+        };
+        let job = Job { app: &self.app, workspace: workspace.as_ref(), mode: self.mode };
+        let objects = self.engine.generate(job, input, &mut Stats::default()).await;
+        self.engine.resolver.finish().await;
+        objects
+    }
+
+    async fn text(&self, file: &Stream) -> Result<String, Report> {
+        let workspace = self.workspace(Path::new(".")).ok();
+        let job = Job { app: &self.app, workspace: workspace.as_ref(), mode: self.mode };
+        let filled = self.engine.generate_text(job, &file.name, &text::decode(&file.bytes, &file.name)?).await;
+        self.engine.resolver.finish().await;
+        filled
+    }
+}
+
+/// A file, a pipe, or standard input for `-`.
+pub(super) async fn read(path: &Path, limits: Limits) -> Result<Stream, Diagnostic> {
+    let file = Some(path.to_owned()).filter(|path| path != Path::new("-"));
+    let name = file.as_ref().map_or("standard input".into(), |file| file.display().to_string());
+    let reading = tokio::task::spawn_blocking(move || {
+        let source: Box<dyn Read> = match file {
+            Some(file) => Box::new(File::open(file)?),
+            None => Box::new(io::stdin()),
+        };
+        let mut bytes = Vec::new();
+        source.take(limits.render_output.max.saturating_add(1)).read_to_end(&mut bytes).map(|_| bytes)
+    });
+    let bytes =
+        reading.await.map_err(|_| panicked())?.map_err(|error| Diagnostic::io(format!("read {name}"), &error))?;
+    limits.render_output.check(bytes.len()).map_err(|fault| fault.at(&name))?;
+    Ok(Stream::new(name, bytes))
+}
+
+pub(super) fn yaml_documents(objects: &[String]) -> Result<Vec<String>, Diagnostic> {
+    objects.iter().map(|json| Ok(manifest::to_yaml(&reread(json)?))).collect()
+}
+
+fn json_list(objects: &[String]) -> Result<String, Diagnostic> {
+    let items = objects.iter().map(|json| reread(json)).collect::<Result<Vec<_>, _>>()?;
+    Ok(format!("{:#}\n", serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items})))
+}

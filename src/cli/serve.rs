@@ -1,0 +1,87 @@
+//! `avp serve`, which is also what the name `argocd-cmp-server` runs.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+use super::{logging::LogFlags, stop_signal, stores::StoreFlags};
+use crate::{
+    diagnostic::Report,
+    pipeline::Engine,
+    render::tool::Trust,
+    resolve::Resolver,
+    server::{self, plugin::Plugin},
+    settings::Settings,
+    workspace::UPLOADS,
+};
+
+pub(super) const CONFIG_FOLDER: &str = "/home/argocd/cmp-server/config";
+pub(super) const SOCKET_FOLDER: &str = "/home/argocd/cmp-server/plugins";
+
+const EXAMPLES: &str = "\
+Examples:
+  avp serve --policy /etc/avp/policy.yaml --metrics-address :9464
+  ARGOCD_PLUGINSOCKFILEPATH=/tmp avp serve --config-dir-path . --secrets secrets.yaml";
+
+/// Run as a sidecar of Argo CD's repo-server
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+pub(super) struct Serve {
+    /// The folder whose YAML files hold the ConfigManagementPlugin documents
+    #[arg(long, value_name = "DIR", default_value = CONFIG_FOLDER)]
+    config_dir_path: PathBuf,
+    /// Serve /metrics and /healthz there
+    #[arg(long, value_name = "[HOST]:PORT")]
+    metrics_address: Option<String>,
+    #[command(flatten)]
+    tracing: TracingFlags,
+    #[command(flatten)]
+    stores: StoreFlags,
+    #[command(flatten)]
+    logs: LogFlags,
+}
+
+/// The stock server's flags for OpenTelemetry. They are accepted so that a swap needs no edit; no trace is sent.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+struct TracingFlags {
+    #[arg(long, hide = true, env = "ARGOCD_CMP_SERVER_OTLP_ADDRESS")]
+    otlp_address: Option<String>,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    otlp_insecure: Option<String>,
+    #[arg(long, hide = true, aliases = ["otlp-attrs", "otlp-sample-ratio"])]
+    otlp_headers: Vec<String>,
+}
+
+impl Serve {
+    pub(super) async fn run(self, environment: Settings) -> Result<(), Report> {
+        self.logs.start();
+        let stop = stop_signal()?;
+        let plugins = Plugin::load(&self.config_dir_path)?;
+        let resolver = Resolver::new(environment.clone(), self.stores.sources()).await?;
+        if resolver.has_policy() {
+            plugins.iter().filter_map(Plugin::policy_warning).for_each(|warning| tracing::warn!("{warning}"));
+        }
+        if self.tracing.otlp_address.is_some_and(|address| !address.is_empty()) {
+            tracing::warn!("an OTLP address is set, but avp sends no traces");
+        }
+        let engine = Engine::new(resolver, work_folder(&environment).join(UPLOADS), Trust::Tenant)?.with_cache()?;
+        // A plugin's command that calls avp is under the same policy.
+        let policy = self.stores.policy.and_then(|policy| std::path::absolute(policy).ok());
+        let config = server::Config {
+            plugins,
+            socket_folder: socket_folder(&environment),
+            metrics_address: self.metrics_address,
+            environment: environment.with(policy.as_ref().and_then(|policy| Some(("AVP_POLICY", policy.to_str()?)))),
+        };
+        Ok(server::serve(engine, config, stop).await?)
+    }
+}
+
+pub(super) fn socket_folder(environment: &Settings) -> PathBuf {
+    environment.get("ARGOCD_PLUGINSOCKFILEPATH").unwrap_or(SOCKET_FOLDER).into()
+}
+
+pub(super) fn work_folder(environment: &Settings) -> PathBuf {
+    environment.get("ARGOCD_CMP_WORKDIR").map_or_else(std::env::temp_dir, PathBuf::from)
+}

@@ -1,0 +1,58 @@
+//! The command line of `argocd-vault-plugin`, for when `avp` is called by that name.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use super::{
+    generate::{Session, read, yaml_documents},
+    output,
+    stores::SettingsFlags,
+};
+use crate::{
+    app::App,
+    diagnostic::Report,
+    pipeline::{Input, Mode},
+    settings::Settings,
+};
+
+/// avp, under the name and the command line of argocd-vault-plugin
+#[derive(Parser)]
+#[command(name = "argocd-vault-plugin")]
+pub(super) struct Upstream {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fill the YAML and JSON files under a path, as they are
+    Generate {
+        /// A folder, a file, or - for standard input
+        path: PathBuf,
+        #[command(flatten)]
+        settings: SettingsFlags,
+    },
+    /// Print the version
+    Version,
+}
+
+impl Upstream {
+    pub(super) async fn run(self, environment: Settings) -> Result<(), Report> {
+        let Command::Generate { path, settings } = self.command else {
+            let line = concat!("argocd-vault-plugin v1.18.1 (as provided by avp ", env!("CARGO_PKG_VERSION"), ")\n");
+            return output::print(line.as_bytes());
+        };
+        let app = App::from_variables(environment.iter())?;
+        let session = Session::open(environment, &settings.into(), app, Mode::Fill).await?;
+        let input = if path.is_dir() {
+            Input::Verbatim(session.workspace(&path)?)
+        } else {
+            Input::Rendered(read(&path, session.limits()).await?)
+        };
+        let objects = session.generate(input).await?;
+        output::print(
+            yaml_documents(&objects)?.iter().map(|yaml| format!("{yaml}---\n")).collect::<String>().as_bytes(),
+        )
+    }
+}

@@ -1,0 +1,165 @@
+//! A render that is parsed and scanned, and holds no value of a store's.
+//!
+//! Objects are kept as JSON: it is a tenth the size of a tree, and one with no placeholder is never touched again.
+
+use serde_json::Value;
+
+use super::Mode;
+use crate::{
+    diagnostic::{Diagnostic, Kind, Report},
+    fill::{self, Options},
+    limits::Limits,
+    manifest::{self, Manifest},
+    render::Stream,
+    resolve::Resolution,
+    secret::{Reference, Secrets},
+    text,
+};
+
+/// After this many, more would help nobody.
+const MOST_FAULTS: usize = 200;
+
+#[derive(Default)]
+pub(super) struct Scanned {
+    objects: Vec<Object>,
+    faults: Report,
+    placeholders: usize,
+    size: usize,
+}
+
+struct Object {
+    json: String,
+    source: Option<String>,
+    references: Vec<Reference>,
+    /// Its placeholders are well formed.
+    sound: bool,
+}
+
+impl Scanned {
+    pub(super) fn read(streams: Vec<Stream>, options: &Options) -> Result<Self, Report> {
+        let mut scanned = Self::default();
+        let mut deploys = false;
+        for stream in &streams {
+            let text = text::decode(&stream.bytes, &stream.name)?;
+            for (index, manifest) in manifest::read(&text, &stream.name, &options.limits).enumerate() {
+                match manifest {
+                    Ok(manifest) => {
+                        deploys |= !is_empty_list(&manifest.object);
+                        scanned.add(manifest, options)?;
+                    }
+                    Err(fault) if fault.kind == Kind::Limit => return Err(fault.into()),
+                    Err(_) if index == 0 && stream.optional => break,
+                    Err(fault) => scanned.faults.push(fault),
+                }
+                if scanned.faults.0.len() > MOST_FAULTS {
+                    return Err(scanned.faults);
+                }
+            }
+        }
+        if !deploys && scanned.faults.is_empty() {
+            return Err(nothing(&streams).into());
+        }
+        Ok(scanned)
+    }
+
+    fn add(&mut self, manifest: Manifest, options: &Options) -> Result<(), Diagnostic> {
+        let fill::Scan { references, faults } = fill::scan(&manifest, options);
+        let mut json = manifest.object.to_string();
+        json.shrink_to_fit();
+        self.placeholders += references.len();
+        self.size += json.len();
+        options.limits.placeholders.check(self.placeholders)?;
+        // Aliases can make objects far larger than their text.
+        options.limits.filled_output.check(self.size)?;
+        self.objects.push(Object { json, source: manifest.source, references, sound: faults.is_empty() });
+        self.faults.append(faults);
+        Ok(())
+    }
+
+    pub(super) fn references(&self) -> impl Iterator<Item = &Reference> {
+        self.objects.iter().flat_map(|object| &object.references)
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        self.faults.is_empty()
+    }
+
+    /// About how many bytes it takes.
+    pub(super) fn weight(&self) -> usize {
+        let names = self.references().map(|used| used.place.len() + used.key.len() + used.secret.path.len());
+        self.size + names.sum::<usize>() + (self.objects.len() + self.placeholders) * 256
+    }
+
+    /// Fills what it can even after a fault, so that one render reports them all.
+    pub(super) fn fill(&self, resolution: Resolution, mode: Mode, options: &Options) -> Result<Vec<String>, Report> {
+        let (mut faults, secrets) = (self.faults.clone(), resolution.secrets);
+        faults.append(resolution.faults);
+        let failed = !faults.is_empty();
+        let (mut filled, mut size) = (Vec::with_capacity(self.objects.len()), 0);
+        for object in &self.objects {
+            if failed && !object.is_ready(&secrets, mode) {
+                continue;
+            }
+            match object.fill(&secrets, mode, options) {
+                Ok(json) => {
+                    size += json.len();
+                    options.limits.filled_output.check(size)?;
+                    filled.push(json);
+                }
+                Err(report) if report.kind() == Kind::Limit => return Err(report),
+                Err(report) => faults.append(report),
+            }
+            if faults.0.len() > MOST_FAULTS {
+                break;
+            }
+        }
+        faults.or(filled)
+    }
+}
+
+impl Object {
+    fn is_ready(&self, secrets: &Secrets, mode: Mode) -> bool {
+        let found = |used: &Reference| {
+            secrets.get(&used.secret).is_some_and(|keys| used.optional || keys.contains_key(&used.key))
+        };
+        self.sound && (mode == Mode::Mask || self.references.iter().all(found))
+    }
+
+    fn fill(&self, secrets: &Secrets, mode: Mode, options: &Options) -> Result<String, Report> {
+        if self.references.is_empty() {
+            return Ok(self.json.clone());
+        }
+        let manifest = Manifest { object: reread(&self.json)?, source: self.source.clone() };
+        Ok(mode.apply(secrets, |source| fill::fill(&manifest, source, options))?.to_string())
+    }
+}
+
+/// An object that was kept as JSON. Only its depth can stand in the way.
+pub(crate) fn reread(json: &str) -> Result<Value, Diagnostic> {
+    let too_deep = || Diagnostic::new(Kind::Limit, "an object nests more than 127 levels deep").help("flatten it");
+    serde_json::from_str(json).map_err(|_| too_deep())
+}
+
+/// The documents of a stream as JSON, unscanned and of any shape, as the stock server passes them on.
+pub(crate) fn split(stream: &Stream, limits: &Limits) -> Result<Vec<String>, Diagnostic> {
+    let documents = manifest::documents(&text::decode(&stream.bytes, &stream.name)?, &stream.name, limits)?;
+    if documents.iter().all(is_empty_list) {
+        return Err(nothing(std::slice::from_ref(stream)));
+    }
+    Ok(documents.iter().map(Value::to_string).collect())
+}
+
+/// Argo CD drops such a list, as it would nothing at all.
+fn is_empty_list(object: &Value) -> bool {
+    object["kind"].as_str().is_some_and(|kind| kind.ends_with("List"))
+        && object.get("items").is_some_and(|items| items.is_null() || items.as_array().is_some_and(Vec::is_empty))
+}
+
+fn nothing(streams: &[Stream]) -> Diagnostic {
+    let place = match streams {
+        [only] => &only.name,
+        _ => "the app's folder",
+    };
+    Diagnostic::input(format!("there is no manifest in {place}"))
+        .help("an empty render would make Argo CD prune the app: check the path, the values and any command before avp")
+}

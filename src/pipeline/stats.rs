@@ -1,0 +1,30 @@
+//! What one render did, for its log line and the metrics.
+
+use std::time::{Duration, Instant};
+
+pub(crate) struct Stats {
+    stages: Vec<(&'static str, Duration)>,
+    mark: Instant,
+    pub(crate) objects: usize,
+    pub(crate) placeholders: usize,
+    pub(crate) reads: usize,
+    pub(crate) cached: bool,
+}
+
+impl Default for Stats {
+    fn default() -> Self {
+        Self { stages: Vec::new(), mark: Instant::now(), objects: 0, placeholders: 0, reads: 0, cached: false }
+    }
+}
+
+impl Stats {
+    /// Gives `stage` the time since the last one ended.
+    pub(crate) fn ends(&mut self, stage: &'static str) {
+        let start = std::mem::replace(&mut self.mark, Instant::now());
+        self.stages.push((stage, self.mark - start));
+    }
+
+    pub(crate) fn time_in(&self, stage: &str) -> Option<Duration> {
+        self.stages.iter().filter(|(name, _)| *name == stage).map(|(_, time)| *time).reduce(|sum, time| sum + time)
+    }
+}

@@ -1,0 +1,211 @@
+//! The four calls.
+
+use std::sync::Arc;
+
+use tonic::{Request, Response, Status, Streaming};
+
+use super::{
+    Shared,
+    call::{Call, Needs, Received},
+    command::Checkout,
+    plugin::{Announcement, Command, Discovery, Plugin, as_go_would},
+    proto::{self, config_management_plugin_service_server::ConfigManagementPluginService},
+    status,
+};
+use crate::{
+    diagnostic::{Diagnostic, Kind, Report},
+    pipeline::{Input, Job, Mode, Stats, split},
+    render::{
+        self, Stream,
+        parameters::{Applies, KNOWN, Known, Shape},
+    },
+    workspace::Links,
+};
+
+type Upload = Request<Streaming<proto::UploadPart>>;
+
+const OUTPUT: &str = "the plugin's output";
+
+pub(super) struct Service {
+    pub(super) plugin: Plugin,
+    pub(super) shared: Arc<Shared>,
+}
+
+#[tonic::async_trait]
+impl ConfigManagementPluginService for Service {
+    async fn check_plugin_configuration(
+        &self,
+        _: Request<proto::Nothing>,
+    ) -> Result<Response<proto::Configuration>, Status> {
+        Ok(Response::new(proto::Configuration {
+            is_discovery_configured: !matches!(self.plugin.discovery(), Discovery::Off),
+            provide_git_creds: self.plugin.spec.provide_git_creds,
+        }))
+    }
+
+    async fn match_repository(&self, request: Upload) -> Result<Response<proto::Match>, Status> {
+        let discovery = self.plugin.discovery();
+        let mut call = self.call("MatchRepository", request);
+        if matches!(discovery, Discovery::Off) {
+            return respond(call.end(Ok(proto::Match::default())).await);
+        }
+        let needs = Needs { place: false, git_folder: !matches!(discovery, Discovery::BuiltIn) };
+        let mut asked_command = false;
+        let found = call.deadline.guard(async {
+            let received = call.receive(needs).await?;
+            asked_command = matches!(discovery, Discovery::Command(_));
+            Ok(self.discover(&discovery, received).await?)
+        });
+        let found = found.await;
+        let is_supported = match call.end(found).await {
+            Ok(reason) => {
+                call.entry.reason = reason;
+                call.entry.reason.is_some()
+            }
+            // A command such as grep says no by failing, and the stock server passes that on.
+            Err(report) if asked_command && report.kind() == Kind::Input => return respond(Err(report)),
+            // An error would have Argo CD render the app natively. `GenerateManifest` reports the fault instead.
+            Err(_) => true,
+        };
+        call.entry.claimed = Some(is_supported);
+        respond(Ok(proto::Match { is_supported, is_discovery_enabled: true }))
+    }
+
+    async fn generate_manifest(&self, request: Upload) -> Result<Response<proto::Manifests>, Status> {
+        let needs = Needs { place: true, git_folder: self.plugin.generates_by_command() };
+        let mut call = self.call("GenerateManifest", request);
+        let manifests =
+            call.deadline.guard(async { self.generate(call.receive(needs).await?, &mut call.entry.stats).await }).await;
+        respond(call.end(manifests).await.map(|manifests| proto::Manifests { manifests, source_type: String::new() }))
+    }
+
+    async fn get_parameters_announcement(&self, request: Upload) -> Result<Response<proto::Announcements>, Status> {
+        let needs = Needs { place: true, git_folder: self.plugin.spec.parameters.dynamic.is_given() };
+        let mut call = self.call("GetParametersAnnouncement", request);
+        let announced = call.deadline.guard(async { Ok(self.announce(call.receive(needs).await?).await?) }).await;
+        respond(
+            call.end(announced).await.map(|parameter_announcements| proto::Announcements { parameter_announcements }),
+        )
+    }
+}
+
+fn respond<T>(result: Result<T, Report>) -> Result<Response<T>, Status> {
+    result.map(Response::new).map_err(|report| status::from_report(&report))
+}
+
+impl Service {
+    fn call(&self, name: &'static str, request: Upload) -> Call<'_> {
+        Call::new(&self.shared, &self.plugin.name, name, request)
+    }
+
+    /// Why the app is claimed, if it is.
+    async fn discover(&self, discovery: &Discovery<'_>, received: Received) -> Result<Option<String>, Diagnostic> {
+        let workers = self.shared.engine.workers();
+        match discovery {
+            Discovery::Off => Ok(None),
+            Discovery::BuiltIn => {
+                workers.compute(move || Ok(render::needs_avp(&received.workspace, &received.app))).await
+            }
+            Discovery::Glob(pattern) => {
+                let (workspace, pattern) = (received.workspace, pattern.trim_matches('/').to_owned());
+                let found = workers.compute(move || workspace.glob(workspace.app(), &pattern, Links::Keep)).await?;
+                Ok(found.first().map(|entry| entry.path.to_string()))
+            }
+            Discovery::Command(command) => {
+                let printed = self.run_once("discover", command, &received).await?;
+                Ok((!matches!(&printed[..], b"" | b"\n")).then(|| "the discover command".to_owned()))
+            }
+        }
+    }
+
+    async fn generate(&self, received: Received, stats: &mut Stats) -> Result<Vec<String>, Report> {
+        if !self.plugin.generates_by_command() {
+            let job = Job { app: &received.app, workspace: Some(&received.workspace), mode: Mode::Fill };
+            return self
+                .shared
+                .engine
+                .generate(job, Input::App(received.workspace.clone(), Box::default()), stats)
+                .await;
+        }
+        let checkout = Checkout::new(&self.shared, &received, self.plugin.spec.preserve_file_mode).await?;
+        let manifests = self.generate_in(&checkout, &received, stats).await;
+        checkout.remove().await;
+        manifests
+    }
+
+    async fn generate_in(
+        &self,
+        checkout: &Checkout<'_>,
+        received: &Received,
+        stats: &mut Stats,
+    ) -> Result<Vec<String>, Report> {
+        let (engine, spec) = (&self.shared.engine, &self.plugin.spec);
+        if spec.init.is_given() {
+            checkout.run("init", &spec.init).await?;
+        }
+        let input = if spec.generate.is_own("generate") {
+            Input::App(checkout.workspace()?, Box::default())
+        } else {
+            Input::Rendered(Stream::new(OUTPUT, checkout.run("generate", &spec.generate).await?))
+        };
+        stats.ends("command");
+        match input {
+            Input::Rendered(stream) if !spec.fill => {
+                let limits = engine.limits();
+                let objects = engine.workers().compute(move || split(&stream, &limits)).await?;
+                stats.objects = objects.len();
+                Ok(objects)
+            }
+            input => {
+                let job = Job { app: &received.app, workspace: Some(&checkout.workspace()?), mode: Mode::Fill };
+                engine.generate(job, input, stats).await
+            }
+        }
+    }
+
+    async fn announce(&self, received: Received) -> Result<Vec<proto::Announcement>, Diagnostic> {
+        let spec = &self.plugin.spec;
+        let mut announced = Vec::new();
+        if spec.parameters.dynamic.is_given() {
+            let printed = self.run_once("dynamic parameters", &spec.parameters.dynamic, &received).await?;
+            let dynamic: Option<Vec<Announcement>> =
+                serde_json::from_slice(&printed).and_then(as_go_would).map_err(|_| {
+                    Diagnostic::config("the plugin's dynamic parameters command printed no JSON list of parameters")
+                        .help("mend the command in plugin.yaml")
+                })?;
+            announced.extend(dynamic.into_iter().flatten().map(Into::into));
+        }
+        announced.extend(spec.parameters.r#static.iter().cloned().map(Into::into));
+        if spec.generate.is_own("generate") {
+            let kind = render::kind(&received.workspace)?;
+            announced.extend(
+                KNOWN.iter().filter(|known| known.applies == kind || known.applies == Applies::All).map(announcement),
+            );
+        }
+        Ok(announced)
+    }
+
+    async fn run_once(&self, what: &str, command: &Command, received: &Received) -> Result<Vec<u8>, Diagnostic> {
+        let checkout = Checkout::new(&self.shared, received, self.plugin.spec.preserve_file_mode).await?;
+        let printed = checkout.run(what, command).await;
+        checkout.remove().await;
+        printed
+    }
+}
+
+fn announcement(known: &Known) -> proto::Announcement {
+    let (item_type, collection_type) = match known.shape {
+        Shape::Text => ("string", "string"),
+        Shape::Switch => ("boolean", "string"),
+        Shape::List => ("string", "array"),
+        Shape::Map => ("string", "map"),
+    };
+    proto::Announcement {
+        name: known.name.into(),
+        title: known.name.into(),
+        tooltip: known.about.into(),
+        item_type: item_type.into(),
+        collection_type: collection_type.into(),
+        ..Default::default()
+    }
+}
