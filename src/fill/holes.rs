@@ -8,7 +8,7 @@ use std::{
     ops::Range,
 };
 
-use super::placeholder::{Flaw, Placeholder};
+use super::placeholder::{self, Candidate, Flaw, Placeholder};
 
 pub(super) struct Hole {
     /// As it was written, less its encodings.
@@ -49,6 +49,15 @@ impl Holes {
             let (digits, _) = text[start + prefix.len()..].split_once('_')?;
             let index = digits.parse().ok().filter(|index| *index < self.all.len())?;
             Some((start..start + prefix.len() + digits.len() + 1, index))
+        })
+    }
+
+    /// [`placeholder::candidates`], in a text where a token stands for what starts with a `<`.
+    pub(super) fn candidates<'a>(&self, text: &'a str, generic: bool) -> impl Iterator<Item = Candidate> + use<'a> {
+        let prefix = self.prefix.clone();
+        placeholder::candidates(text, generic).map(move |found| match text[found.span.clone()].contains(&prefix) {
+            true => Candidate { parsed: Err(Flaw::Unclosed), ..found },
+            false => found,
         })
     }
 

@@ -119,7 +119,7 @@ impl Builder<'_> {
         if context.excerpt || !text.starts_with(placeholder::OPENING) || text.contains('\n') {
             return Ok(None);
         }
-        match placeholder::candidates(text, false).next().map(|found| (found.parsed, found.span.end)) {
+        match self.holes.candidates(text, false).next().map(|found| (found.parsed, found.span.end)) {
             Some((Err(flaw), end)) if flaw == Flaw::Unclosed || flaw.may_be_text() && end == text.len() => {
                 Ok(Some(Template::Hole { index: self.add(&text[..end], Err(flaw), true)?, bare: false }))
             }
@@ -195,7 +195,7 @@ impl Builder<'_> {
 
     fn placeholders(&mut self, text: &str, context: Context) -> Built<Vec<Slot>> {
         let mut slots = Vec::new();
-        for found in placeholder::candidates(text, context.generic) {
+        for found in self.holes.candidates(text, context.generic) {
             if !found.parsed.as_ref().is_err_and(Flaw::may_be_text) {
                 let index = self.add(&text[found.span.clone()], found.parsed, true)?;
                 slots.push((found.span, self.hole(index, context)));

@@ -90,7 +90,7 @@ impl Document {
 
 fn tokenise(builder: &mut Builder, text: &str, generic: bool) -> Built<String> {
     let (mut skeleton, mut copied) = (String::new(), 0);
-    for found in placeholder::candidates(text, generic) {
+    for found in builder.holes.candidates(text, generic) {
         let source = &text[found.span.clone()];
         // Its escapes may be the scalar's, so it is read once they are undone.
         let is_escaped = source.starts_with(placeholder::OPENING) && (source.contains('\\') || source.contains("''"));

@@ -1,4 +1,5 @@
 mod cases;
+mod properties;
 
 use serde_json::Value;
 
@@ -47,4 +48,8 @@ fn decode(value: &Value, decoding: &str) -> Value {
         "percent" => percent_encoding::percent_decode_str(text).decode_utf8().unwrap().into(),
         other => panic!("unknown decoding {other}"),
     }
+}
+
+fn base64(text: &str) -> String {
+    base64::Engine::encode(&base64::prelude::BASE64_STANDARD, text)
 }

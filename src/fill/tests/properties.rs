@@ -1,0 +1,152 @@
+//! Seeded. `PROPTEST_CASES` gives a longer run.
+
+use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+use serde_json::json;
+
+use super::*;
+use crate::manifest::quoted;
+
+fn soup(pieces: &'static str, most: usize) -> impl Strategy<Value = String> {
+    prop::collection::vec(select(pieces.split('¦').collect::<Vec<_>>()), 0..most).prop_map(|pieces| pieces.concat())
+}
+
+const VALUES: &str = "a¦b c¦1¦0¦.¦true¦no¦null¦~¦ ¦  ¦\n¦\n¦\r\n¦\t¦: ¦:¦ #¦#¦---¦...¦- ¦? ¦,¦[¦]¦{¦}¦{\"a\":1}¦'¦\"¦\\¦\\n¦\
+    &¦*¦!¦|¦>¦%¦%41¦+¦@¦`¦<<¦<path:s#v>¦é¦😀¦\0¦\x1b¦\x7f¦\u{85}¦\u{a0}¦\u{2028}¦\u{feff}";
+const GRAMMAR: &str = "<path:¦<path:s#v¦<path:s#v>¦<path:s#v | raw>¦<path:s#v|indent 2>¦<v>¦s¦#¦>¦<¦|¦ ¦quote¦jsonParse¦\
+    yamlParse¦jsonPath {.a}¦[?(¦\n¦\n  ¦\r¦a: ¦\na: ¦- ¦|\n  ¦>\n ¦'¦\"¦{¦}¦[¦]¦,¦:¦&a ¦!t ¦? ¦\\¦\\u003cpath:s#v¦\\u003e¦\
+    %3Cpath%3As%23v¦%3E¦%¦PHBhdGg6cyN2Pg==¦/¦=¦é¦\u{2028}¦\u{feff}";
+const JSONPATH: &str = "{¦}¦{.a¦.a¦.b¦..¦.*¦[¦]¦[*]¦[0]¦[-1]¦[0,1]¦:¦-¦9223372036854775807¦[?(¦)]¦@¦$¦==¦<¦1¦'¦\"¦\\¦ ¦\
+    {range ¦{end}¦é";
+
+/// What a chart or an author may put around a text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Layer {
+    Base64,
+    UrlQuery,
+    Json,
+    ToJson,
+    Plain,
+    Flow,
+    Single,
+    Double,
+    Literal,
+    Folded,
+    Key,
+}
+
+use Layer::*;
+
+const LAYERS: [Layer; 11] = [Base64, UrlQuery, Json, ToJson, Plain, Flow, Single, Double, Literal, Folded, Key];
+
+impl Layer {
+    /// The bytes before and after the scalar.
+    fn frame(self) -> (&'static str, &'static str) {
+        match self {
+            Base64 | UrlQuery => ("", ""),
+            Json | ToJson => ("{\"a\": 1.0,\n \"m\": {\"k\": ", "}, \"z\": \"x\"}"),
+            Flow => ("a: 1 # one\nm: {k: ", "}\nz:   'x'\n"),
+            Key => ("a: 1 # one\nm:\n  ", ": v\nz:   'x'\n"),
+            _ => ("a: 1 # one\nm:\n  k: ", "\n  # two\nz:   'x'\n"),
+        }
+    }
+
+    /// `None` if `text` cannot be written that way.
+    fn wrap(self, text: &str) -> Option<String> {
+        let header = |style| format!("{style}{}\n    ", if text.ends_with('\n') { "" } else { "-" });
+        let scalar = match self {
+            Base64 => return Some(base64(text)),
+            // With nothing to escape, no reader can tell that the encoding is there.
+            UrlQuery => {
+                return Some(url::form_urlencoded::byte_serialize(text.as_bytes()).collect()).filter(|url| url != text);
+            }
+            Json | Double => quoted(text),
+            ToJson => quoted(text).replace('<', "\\u003c").replace('>', "\\u003e"),
+            Plain | Flow | Key => text.to_owned(),
+            Single => format!("'{}'", text.replace('\'', "''")),
+            Literal => header('|') + &text.trim_end().replace('\n', "\n    "),
+            Folded => header('>') + text.trim_end(),
+        };
+        let wrapped = [self.frame().0, &scalar, self.frame().1].concat();
+        crate::manifest::document(&wrapped, &Limits::default()).ok()?;
+        (self.unwrap(&wrapped)? == text).then_some(wrapped)
+    }
+
+    /// `None` if anything but the scalar has changed.
+    fn unwrap(self, text: &str) -> Option<Value> {
+        text.strip_prefix(self.frame().0)?.strip_suffix(self.frame().1)?;
+        let document = match self {
+            Base64 => return Some(decode(&text.into(), "base64")),
+            UrlQuery => return Some(decode(&text.replace('+', " ").into(), "percent")),
+            Json | ToJson => decode(&text.into(), "json"),
+            _ => yaml(text),
+        };
+        let inner = document["m"].as_object().filter(|inner| inner.len() == 1)?;
+        let (key, value) = inner.iter().next().filter(|_| document.as_object().is_some_and(|all| all.len() == 3))?;
+        Some(if self == Key { key.as_str().into() } else { value.clone() })
+    }
+}
+
+fn reads_back(value: &str, (before, after): (&str, &str), layers: &[Layer]) -> Result<(), TestCaseError> {
+    let (mut text, mut used) = (format!("{before}<path:s#v>{after}"), Vec::new());
+    for layer in layers {
+        // A key is never a document.
+        if let Some(wrapped) = layer.wrap(&text).filter(|_| *layer != Key || used.is_empty()) {
+            text = wrapped;
+            used.push(*layer);
+        }
+    }
+    prop_assert!(mentions(text.as_bytes()), "{text}");
+    let filled = run(json!({"kind": "A", "v": text}), &json!({"s": {"v": value}}), &Options::default());
+    let filled = filled.map_err(|report| TestCaseError::fail(format!("{text:?}: {report}")))?;
+    let got = used.iter().rev().try_fold(filled["v"].clone(), |text, layer| layer.unwrap(text.as_str()?));
+    let is_alone = before.is_empty() && after.is_empty() && matches!(used.first(), Some(Plain | Flow));
+    let want = match serde_json::from_str(value) {
+        Ok(Value::Number(_) | Value::Bool(_)) if is_alone && value.trim() == value => yaml(value),
+        Ok(typed @ (Value::Object(_) | Value::Array(_))) if is_alone => yaml(&typed.to_string()),
+        _ => format!("{before}{value}{after}").into(),
+    };
+    prop_assert_eq!(got, Some(want), "{:?} became {}", text, filled["v"]);
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_value_reads_back_from_every_style_and_encoding_and_nothing_else_changes(
+        value in soup(VALUES, 5),
+        around in select(vec![("", ""), ("", ""), ("x ", ""), ("", "-y"), ("", "\n"), ("x\n", "\ny\n")]),
+        outer in prop::collection::vec(select(&LAYERS[..]), 0..4),
+    ) {
+        for first in LAYERS {
+            reads_back(&value, around, &[&[first], &outer[..]].concat())?;
+        }
+    }
+
+    #[test]
+    fn no_text_makes_filling_panic_or_gets_past_discovery(
+        texts in prop::collection::vec(soup(GRAMMAR, 9), 10),
+        value in soup(VALUES, 4),
+        generic in any::<bool>(),
+    ) {
+        for text in texts {
+            let annotations = if generic { json!({annotation::PATH: "s"}) } else { json!({}) };
+            let object = json!({"kind": "Secret", "metadata": {"annotations": annotations}, "c.yaml": text, "v": text});
+            let filled = run(object.clone(), &json!({"s": {"v": value}}), &Options::default());
+            prop_assert!(filled.as_ref() == Ok(&object) || mentions(object.to_string().as_bytes()), "{text:?}");
+            let shown = format!("{filled:?}");
+            let has_token = shown.split('_').any(|part| part.len() == 16 && part.bytes().all(|b| b.is_ascii_hexdigit()));
+            prop_assert!(!has_token && !shown.contains("has no value"), "{text:?}: {shown}");
+        }
+    }
+
+    #[test]
+    fn no_jsonpath_panics_or_shows_the_data_in_a_fault(paths in prop::collection::vec(soup(JSONPATH, 8), 20)) {
+        let store = json!({"s": {"v": {"a": [{"b": 1, "canary": "canary"}, [], null], "b": "canary"}}});
+        for path in paths {
+            let object = json!({"kind": "A", "v": format!("<path:s#v | jsonPath {{{path}}}>")});
+            let message = run(object, &store, &Options::default()).err().unwrap_or_default().to_string();
+            prop_assert!(!message.contains("canary"), "{message}");
+        }
+    }
+}

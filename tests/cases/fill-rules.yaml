@@ -1,0 +1,127 @@
+# Model-labelled. A case fills `text` under `key` (default `v`) of a ConfigMap, or else a whole `object`.
+# It gives exactly `want`, or an error that holds each fragment of `error` and no value.
+secrets:
+  app:
+    user: admin
+    port: "5432"
+    hard: "p: a\"s's #w\\o{r}d"
+    at: p@ss/w rd&1
+    lines: "one\ntwo\n"
+    padded: " 12 \n"
+    date: "2024-01-15"
+    json: '{"a.b":"dot","big":1000000,"l":[{"k":"x","n":1},{"k":"y","n":2},{"n":3}],"o":{"h":"<"}}'
+    pretty: "{\n\t\"z\": \"a\\/b\",\n\t\"a\": [1.50]\n}\n"
+    nested: "top:\n  inner: 1"
+    broken: "a: [canary"
+    count: 3
+    nothing: null
+    map: {A: eA==, B: eQ==}
+    binary: {base64: /wAB}
+cases:
+  - {about: quote adds quotes among text, text: "P=<path:app#hard | quote>", want: "P=\"p: a\\\"s's #w\\\\o{r}d\""}
+  - {about: quote alone only keeps a string, text: "<path:app#count | quote>", want: "3"}
+  - {about: quote keeps an embedded number a string, key: c.yaml, text: "a: <path:app#port | quote>", want: 'a: "5432"'}
+  - {about: urlencode, text: "<path:app#at | urlencode>", want: "p%40ss%2Fw%20rd%261"}
+  - {about: jsonEscape, text: "<path:app#lines | jsonEscape>", want: 'one\ntwo\n'}
+  - {about: jsonEscape does not escape twice, text: '{"a": "<path:app#lines | jsonEscape>"}', want: '{"a": "one\ntwo\n"}'}
+  - {about: trim, text: "[<path:app#padded | trim>]", want: "[12]"}
+  - {about: a typed value is printed for a modifier, text: "<path:app#count | base64encode>", want: Mw==}
+  - {about: blanks make a number a string, key: c.yaml, text: "a: <path:app#padded>", want: 'a: " 12 \n"'}
+  - {about: a date stays a string for every reader, key: c.yaml, text: "a: <path:app#date>", want: 'a: "2024-01-15"'}
+  - about: JSON over several lines goes into YAML on one
+    key: c.yaml
+    text: "a: <path:app#pretty>"
+    want: 'a: {"z":"a/b","a":[1.50]}'
+  - about: an unquoted string in JSON gets quotes
+    key: c.json
+    text: '{"u": <path:app#user>, "s": "\ud83d\ude00"}'
+    want: '{"u": "admin", "s": "\ud83d\ude00"}'
+  - about: a block stays a block, and the bytes around it stay
+    text: "a: &x | # note\n    <path:app#lines>\nb: *x  # end\n"
+    want: "a: &x |+ # note\n    one\n    two\n\nb: *x  # end\n"
+  - about: CRLF and a byte order mark stay
+    text: "\uFEFFa: |-\r\n  <path:app#nested>\r\nb: <path:app#user>\r\n"
+    want: "\uFEFFa: |-\r\n  top:\r\n    inner: 1\r\nb: admin\r\n"
+  - about: several documents
+    text: "a: <path:app#lines>\n---\n- <path:app#user>\n"
+    want: "a: \"one\\ntwo\\n\"\n---\n- admin\n"
+  - about: a placeholder in an embedded comment is not read
+    text: "# <path:gone#x>\na: <path:app#user> # <path:gone#x | raw>\n"
+    want: "# <path:gone#x>\na: admin # <path:gone#x | raw>\n"
+  - about: a placeholder's own braces and quotes do not break the document
+    key: c.yaml
+    text: 'a: [<path:app#json | jsonPath {.l[?(@.k=="y")].n}>, <path:app#at>]'
+    want: "a: [2, p@ss/w rd&1]"
+  - about: a placeholder that toYaml folded
+    text: "a: some text <path:app#user\n  | base64encode>\nb: 1\n"
+    want: "a: some text YWRtaW4=\nb: 1\n"
+  - about: raw is for that placeholder alone
+    text: "a: <path:app#hard | raw>\nb: <path:app#lines>\n"
+    want: "a: p: a\"s's #w\\o{r}d\nb: \"one\\ntwo\\n\"\n"
+  - about: indent may stand for entries
+    text: "r:\n  a: <path:app#lines>\n  <path:app#nested | indent 2>\nb: 1\n"
+    want: "r:\n  a: \"one\\ntwo\\n\"\n  top:\n    inner: 1\nb: 1\n"
+  - about: indent counts from the outermost string
+    text: "v: |\n  r:\n    <path:app#nested | indent 4>\n  b: <path:app#date>\n"
+    want: "v: |\n  r:\n    top:\n      inner: 1\n  b: \"2024-01-15\"\n"
+  - {about: raw cannot share a scalar that needs quotes, key: c.yaml, text: "a: <path:app#user | raw><path:app#hard>", error: [raw]}
+  - {about: AVP_LITERAL, literal: true, text: '{"a": "<path:app#lines>"}', want: "{\"a\": \"one\ntwo\n\"}"}
+  - {about: another format's key makes text, key: a.CONF, text: "a: <path:app#lines>\nb: 1", want: "a: one\ntwo\n\nb: 1"}
+  - {about: a mistake in an embedded scalar, text: "a: <path:app>\nb: 1\n", error: ["<path:app>", "no key"]}
+  - {about: placeholders do not nest, key: c.yaml, text: "a: <path:app#<path:app#user | raw>>", error: [closing]}
+  - {about: embedded keys collide, text: "<path:app#user>: 1\nadmin: 2\n", error: [another key]}
+  - {about: base64 among text, text: "Basic dTo8cGF0aDphcHAjdXNlcj4=", want: "Basic dTphZG1pbg=="}
+  - {about: base64 in a path, text: "https://h/x/PHBhdGg6YXBwI3VzZXI+/y", want: "https://h/x/YWRtaW4=/y"}
+  - {about: base64 over lines, text: "dXNlcm5hbWU9PHBhdGg6\nYXBwI3VzZXI+\n", want: "dXNlcm5hbWU9YWRtaW4=\n"}
+  - {about: a binary value under base64, text: PHBhdGg6YXBwI2JpbmFyeT4=, want: /wAB}
+  - {about: a placeholder in Latin-1 under base64, text: 6TxwYXRoOmFwcCN1c2VyPg==, want: 6WFkbWlu}
+  - {about: a binary value through base64encode, text: "<path:app#binary | base64encode>", want: /wAB}
+  - {about: a binary value as text, text: "<path:app#binary>", error: [binary, base64encode]}
+  - {about: toJson twice in a script, key: a.sh, text: 'x \\u003cpath:app#lines\\u003e', want: 'x one\\ntwo\\n'}
+  - {about: urlquery keeps the text beside it, text: "a+b%2f%3Cpath%3Aapp%23at+%7C+trim%3E+c", want: "a+b%2fp%40ss%2Fw%20rd%261+c"}
+  - {about: null is no value, text: "<path:app#nothing>", error: ["null"]}
+  - {about: a bad argument, text: "x <path:app#user | indent two>", error: [indent, whole number]}
+  - {about: a misspelt modifier, text: "<path:app#user | base64Encode>", error: ['did you mean "base64encode"']}
+  - {about: yamlParse does not quote, text: "<path:app#broken | yamlParse>", error: [yamlParse]}
+  - {about: jsonParse does not quote, text: "<path:app#broken | jsonParse>", error: [jsonParse]}
+  - {about: a filter with >, text: "<path:app#json | jsonPath {.l[?(@.n>1)].n}>", want: "2 3"}
+  - {about: a filter that finds nothing, text: "<path:app#json | jsonPath {.l[?(@.n>3)].n}>", error: [filter]}
+  - {about: jsonPath prints a number in full, text: "<path:app#json | jsonPath {.big}>", want: "1000000"}
+  - about: every fault is told, with its place
+    object: {kind: Thing, metadata: {name: t}, spec: [{a: "<path:app#x>"}, "<path:app#hard | base64decode>"]}
+    error: ["Thing/t, spec[0].a (in.yaml)", "Thing/t, spec[1] (in.yaml)"]
+  - about: typed values keep their type
+    object: {kind: Thing, a: "<path:app#count>", b: "<path:app#count>\n"}
+    want: {kind: Thing, a: 3, b: "3\n"}
+  - about: a whole data mapping
+    object: {apiVersion: v1, kind: Secret, data: "<path:app#map>"}
+    want: {apiVersion: v1, kind: Secret, data: {A: eA==, B: eQ==}}
+  - {about: keys collide, object: {kind: Thing, "<path:app#user>": 1, admin: 2}, error: [another key]}
+  - {about: a space cuts a placeholder, object: {kind: Thing, a: [{"<path": "app#user>"}]}, error: [space]}
+  - about: generic placeholders under base64 in a Secret, and in a document, but not under escapes or in a key
+    object:
+      kind: Secret
+      metadata: &generic {annotations: {avp.kubernetes.io/path: app}}
+      data: {a: PHVzZXI+, <b>: /zxiPg==}
+      stringData: {j: '{"a": "<lines>", "b": "\u003cb\u003e"}'}
+    want:
+      kind: Secret
+      metadata: *generic
+      data: {a: YWRtaW4=, <b>: /zxiPg==}
+      stringData: {j: '{"a": "one\ntwo\n", "b": "\u003cb\u003e"}'}
+  - about: each item of a List is an object of its own
+    object:
+      kind: List
+      items:
+        - {kind: Secret, metadata: *generic, stringData: {a: <count>}}
+        - &ignored {kind: Thing, metadata: {annotations: {avp.kubernetes.io/ignore: "True"}}, a: "<path:gone#x>"}
+        - {kind: Thing, a: <count>}
+    want:
+      kind: List
+      items: [{kind: Secret, metadata: *generic, stringData: {a: "3"}}, *ignored, {kind: Thing, a: <count>}]
+  - about: remove-missing drops an entry if any key in it is absent or null
+    object:
+      kind: Secret
+      metadata: &optional {annotations: {avp.kubernetes.io/remove-missing: "true"}}
+      stringData: {a: "<path:app#user>:<path:app#x>", b: "<path:app#nothing>", c: d}
+    want: {kind: Secret, metadata: *optional, stringData: {c: d}}
