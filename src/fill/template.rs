@@ -67,13 +67,16 @@ pub(super) fn plan(text: &str, context: Context, options: &Options) -> Built<Opt
     if !context.may_hold(text) {
         return Ok(None);
     }
-    let mut builder = Builder { options, holes: Holes::new() };
+    let mut builder = Builder { options, holes: Holes::new(), nodes: 0, bytes: 0 };
     Ok(builder.string(text, context)?.map(|template| (template, builder.holes)))
 }
 
 pub(super) struct Builder<'a> {
     pub(super) options: &'a Options,
     pub(super) holes: Holes,
+    /// What all the documents in the string hold together, each of which stays in memory.
+    nodes: usize,
+    bytes: usize,
 }
 
 impl Builder<'_> {
@@ -100,6 +103,12 @@ impl Builder<'_> {
             *bare |= self.ends_with(*index, &Modifier::Quote);
         }
         Ok(Template::text(text.as_bytes(), slots))
+    }
+
+    pub(super) fn count_node(&mut self, text: &str) -> Built<()> {
+        (self.nodes, self.bytes) = (self.nodes + 1, self.bytes + text.len());
+        self.options.limits.nodes.check(self.nodes)?;
+        self.options.limits.filled_output.check(self.bytes)
     }
 
     pub(super) fn add(&mut self, source: &str, parsed: Result<Placeholder, Flaw>, used: bool) -> Built<usize> {

@@ -185,7 +185,9 @@ impl<'a> Walk<'a> {
                 None
             });
             is_whole &= filling.is_some() || !hole.used;
-            size += filling.as_ref().map_or(0, Filling::size);
+            let added = filling.as_ref().map_or(0, Filling::size);
+            size += added;
+            self.budget.work(added)?;
             self.budget.room_for(size)?;
             fillings.push(filling);
         }

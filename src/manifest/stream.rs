@@ -95,6 +95,9 @@ impl<'a> Stream<'a> {
         self.source = preamble(document).find_map(source_of).or(self.source);
         check_separator(first_line(document), 0)?;
         check_separator(separator, length)?;
+        if document.strip_prefix("---").unwrap_or(document).trim_matches([' ', '\r', '\n']).is_empty() {
+            return Ok(Value::Null);
+        }
         // Kubernetes ends the last line.
         let document = if document.ends_with('\n') { Cow::from(document) } else { format!("{document}\n").into() };
         load::document(&document, self.limits, &mut self.copied)

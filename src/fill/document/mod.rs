@@ -166,6 +166,7 @@ struct Finder<'a, 'b> {
 
 impl Finder<'_, '_> {
     fn visit(&mut self, node: &Node, format: Format, position: Position) -> Built<()> {
+        self.builder.count_node(node.text().unwrap_or_default())?;
         let in_flow = position.in_flow || tree::is_flow(node, self.skeleton);
         match &node.shape {
             Shape::Alias(_) => {}

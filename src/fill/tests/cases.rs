@@ -106,6 +106,7 @@ fn what_is_past_a_limit_is_refused_by_the_settings_name() {
             "AVP_MAX_FILLED_SIZE",
         ),
         ("<path:a#list | jsonParse>".repeat(3), "AVP_MAX_NODES"),
+        (format!("- '[{}\"<path:a#b>\"]'\n", "0,".repeat(400)).repeat(3), "AVP_MAX_NODES"),
         ("<path:a#b>".repeat(1001), "AVP_MAX_PLACEHOLDERS"),
         (format!("a: <path:a#big>\nb: {}", "[".repeat(200)), "AVP_MAX_DEPTH"),
         (nested, "AVP_MAX_ENCODING_DEPTH"),
