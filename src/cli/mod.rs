@@ -9,6 +9,7 @@ mod output;
 mod serve;
 mod stores;
 mod upstream;
+mod watch;
 
 use std::{ffi::OsString, io, path::Path, process::ExitCode};
 
@@ -42,6 +43,7 @@ struct Avp {
 enum Command {
     Generate(Box<generate::Generate>),
     Serve(serve::Serve),
+    Watch(watch::Watch),
     Discover(discover::Discover),
     Doctor(doctor::Doctor),
     /// Print a completion script for a shell
@@ -71,6 +73,7 @@ pub(crate) fn main() -> ExitCode {
     exit(match command {
         Command::Generate(command) => run(command.run(environment)),
         Command::Serve(command) => run_to_end(command.run(environment)),
+        Command::Watch(command) => run_to_end(command.run(environment)),
         Command::Discover(command) => command.run(&environment),
         Command::Doctor(command) => run(command.run(environment)),
         Command::Completions { shell } => {

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// These guard tenants from each other, or bound what a render may do.
-const RESERVED_PREFIXES: [&str; 14] = [
+const RESERVED_PREFIXES: [&str; 16] = [
     "AVP_APP_SETTINGS",
     "AVP_POLICY",
     "AVP_TRACK_REFS",
@@ -25,10 +25,12 @@ const RESERVED_PREFIXES: [&str; 14] = [
     "AVP_DEPENDENCY_",
     "AVP_PARALLELISM",
     "AVP_RENDER_",
+    "AVP_LANDLOCK",
+    "AVP_STORE_TIMEOUT",
 ];
 
 /// These name a program that the sidecar runs, or a file that it reads.
-const RESERVED_SUFFIXES: [&str; 12] = [
+const RESERVED_SUFFIXES: [&str; 11] = [
     "_COMMAND",
     "_CMD",
     "_EXEC",
@@ -40,7 +42,6 @@ const RESERVED_SUFFIXES: [&str; 12] = [
     "_CLIENT_KEY",
     "_CA_BUNDLE",
     "_CREDENTIALS",
-    "_STORE_TIMEOUT",
 ];
 
 /// Whether `name`, in upper case, changes which store is asked, or as whom.

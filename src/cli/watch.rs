@@ -1,0 +1,68 @@
+//! `avp watch`
+
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
+
+use clap::Args;
+use prometheus_client::registry::Registry;
+
+use super::{logging::LogFlags, stop_signal, stores::StoreFlags};
+use crate::{
+    diagnostic::Report,
+    metrics,
+    resolve::Resolver,
+    settings::Settings,
+    watch::{self, Metrics, Options},
+};
+
+const EXAMPLES: &str = "\
+It needs AVP_TRACK_REFS=true on the sidecar. For a store other than Kubernetes, give it the sidecar's settings.
+
+Examples:
+  avp watch --metrics-address :9464
+  avp watch --secret-name vault-settings --poll-interval 1m";
+
+/// Have Argo CD refresh each Application whose secrets have changed
+#[derive(Args)]
+#[command(after_help = EXAMPLES, mut_arg("secrets", |arg| arg.hide(true)))]
+pub(super) struct Watch {
+    /// How often to ask about secrets that cannot be watched
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = interval)]
+    poll_interval: Duration,
+    /// The most refreshes a second, for all Applications together
+    #[arg(long, value_name = "NUMBER", default_value = "5")]
+    refresh_rate: NonZeroU32,
+    /// Serve /metrics and /healthz there
+    #[arg(long, value_name = "[HOST]:PORT")]
+    metrics_address: Option<String>,
+    #[command(flatten)]
+    stores: StoreFlags,
+    #[command(flatten)]
+    logs: LogFlags,
+}
+
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    let interval = humantime::parse_duration(text).ok().filter(|interval| interval.as_secs() >= 1);
+    interval.ok_or("give a duration of 1s or more, such as 30s or 5m")
+}
+
+impl Watch {
+    pub(super) async fn run(self, environment: Settings) -> Result<(), Report> {
+        self.logs.start();
+        let stop = stop_signal()?;
+        tokio::select! {
+            result = self.watch(environment) => result,
+            () = stop => Ok(()),
+        }
+    }
+
+    async fn watch(self, environment: Settings) -> Result<(), Report> {
+        let resolver = Arc::new(Resolver::new(environment, self.stores.sources()).await?);
+        let mut registry = Registry::default();
+        let metrics = Metrics::register(&mut registry);
+        if let Some(address) = &self.metrics_address {
+            metrics::serve(address, registry).await?;
+        }
+        let options = Options { poll_interval: self.poll_interval, refresh_rate: self.refresh_rate };
+        match watch::run(resolver, options, metrics).await? {}
+    }
+}

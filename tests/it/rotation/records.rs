@@ -1,0 +1,84 @@
+//! What sidecars record, and the watcher without a controller.
+
+use serde_json::json;
+
+use super::world::*;
+use crate::support::*;
+
+fn upload(text: &str) -> Upload {
+    Upload::files(&[("secret.yaml", &output("web", text))]).app("web").project("team")
+}
+
+#[test]
+fn replicas_write_one_record_for_each_state_with_no_value_in_it() {
+    let install = Install::new();
+    install.put("db", "canary");
+    let mut replicas = [install.sidecar().start(), install.sidecar().start()];
+    for (sidecar, commit) in [(0, "c1"), (1, "c1"), (0, "c2")] {
+        let upload = upload("<path:db#key> <path:gone#key> <path:default:db#key>").env("ARGOCD_APP_REVISION", commit);
+        let upload = upload.env("ARGOCD_APP_SOURCE_REPO_URL", "https://user:canary@git.example.com/apps.git");
+        replicas[sidecar].client("avp").generate(&upload.env("ARGOCD_APP_SOURCE_PATH", "web")).unwrap_err();
+        install.wait_for_records("web", 1);
+    }
+    for sidecar in &mut replicas {
+        sidecar.process.signal(rustix::process::Signal::TERM);
+        sidecar.process.wait();
+    }
+
+    let namespace = &install.namespace;
+    let revision = &install.cluster.get("v1", "Secret", namespace, "db").unwrap()["metadata"]["resourceVersion"];
+    let record = json!({
+        "version": 1,
+        "app": {"namespace": namespace, "name": "web", "project": "team"},
+        "source": {"repo": "git.example.com/apps", "path": "web", "commit": "c1"},
+        "store": "kubernetessecret",
+        "secrets": [
+            {"path": format!("{namespace}:db"), "keys": ["key"], "state": "read", "revision": revision},
+            {"path": format!("{namespace}:gone"), "keys": ["key"], "state": "missing"},
+            {"path": "default:db", "keys": ["key"], "state": "unread"},
+        ],
+    });
+    assert_eq!(install.records_of("web"), [record]);
+    let requests = install.cluster.requests_by(&install.sidecar_account);
+    assert_eq!(requests.iter().filter(|request| request["verb"] != "get").count(), 1);
+}
+
+#[test]
+fn a_record_that_cannot_be_written_is_logged_and_counted_and_fails_no_render() {
+    let install = Install::new();
+    install.put("db", "value");
+    let address = format!("127.0.0.1:{}", free_port());
+    let sidecar =
+        install.sidecar().env("AVP_RECORDS_NAMESPACE", "default").args(["--metrics-address", &address]).start();
+    sidecar.client("avp").generate(&upload("<path:db#key>")).unwrap();
+    eventually("the failure is logged", || sidecar.log().contains("cannot write the record").then_some(()));
+    let metrics = http_client(None).get(format!("http://{address}/metrics")).send().unwrap().text().unwrap();
+    assert!(metrics.contains("avp_record_write_failures_total 1\n"), "{metrics}");
+}
+
+#[test]
+fn secrets_that_may_be_got_but_not_watched_are_polled() {
+    let install = Install::new();
+    let (cluster, other) = (install.cluster, install.cluster.namespace("other"));
+    cluster.put_secret(&other, "db", &[("key", "first")]);
+    for account in [&install.sidecar_account, &install.watcher_account] {
+        cluster.grant(account, &other, json!([rule("", "secrets", &["get"])]));
+    }
+    let metadata = json!({"namespace": install.namespace, "name": "web"});
+    cluster.apply(&json!({"apiVersion": APPLICATION, "kind": "Application", "metadata": metadata, "spec": {}}));
+    let sidecar = install.sidecar().start();
+    sidecar.client("avp").generate(&upload(&format!("<path:{other}:db#key>"))).unwrap();
+    let mut watcher = Process::spawn(install.watcher().arg("--poll-interval=1s"));
+    watcher.wait_until(|| cluster.requests_by(&install.watcher_account).iter().any(|request| request["verb"] == "get"));
+    assert!(!install.was_patched("web"));
+
+    cluster.put_secret(&other, "db", &[("key", "second")]);
+    watcher.wait_until(|| !install.events("web").is_empty());
+    assert_eq!(watcher.log().matches("not allowed to list,watch secrets").count(), 1, "{}", watcher.log());
+}
+
+#[test]
+fn a_watcher_that_may_not_read_the_records_stops_and_names_the_role() {
+    let message = Install::new().watcher().env("AVP_RECORDS_NAMESPACE", "default").run().failure();
+    assert!(message.contains("-n default --verb=list,watch --resource=configmaps"), "{message}");
+}
