@@ -59,7 +59,7 @@ pub(super) fn ambient_allowed(settings: &Settings) -> Result<bool, Diagnostic> {
 }
 
 pub(super) fn size_limit(settings: &Settings) -> Result<Limit, Diagnostic> {
-    Ok(Limits::read(settings)?.render_output)
+    Ok(Limits::read(settings)?.secret_size)
 }
 
 /// Read at each use, because the kubelet rotates tokens and mounted Secrets.

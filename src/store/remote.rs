@@ -38,7 +38,7 @@ pub(super) struct Remote {
 }
 
 pub(super) struct Answer {
-    service: &'static str,
+    server: String,
     pub(super) status: StatusCode,
     pub(super) body: Bytes,
 }
@@ -56,6 +56,11 @@ impl Remote {
 
     /// Any answer but a redirect, a 429 or a 5xx.
     pub(super) async fn send(&self, call: http::Result<Call>) -> Result<Answer, ReadError> {
+        self.exchange(call).await?.unless_busy("check that it is healthy")
+    }
+
+    /// Any answer but a redirect.
+    pub(super) async fn exchange(&self, call: http::Result<Call>) -> Result<Answer, ReadError> {
         let request = call.ok().and_then(|call| reqwest::Request::try_from(call).ok()).ok_or_else(|| {
             let message = format!("a setting for {} cannot go in an HTTP request", self.service);
             ReadError::Failed(Diagnostic::config(message).help("look for a line break or a stray character in it"))
@@ -76,15 +81,12 @@ impl Remote {
             let fault = Diagnostic::config(format!("{server} answered with a redirect, which could leak a token"));
             return Err(ReadError::Failed(fault.help("set the store's address to the server that it redirects to")));
         }
-        if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
-            return Err(ReadError::unreachable(format!("{server} answered {status}"), "check that it is healthy"));
-        }
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| no_answer(&server, &error))? {
             self.limit.check(body.len() + chunk.len()).map_err(|fault| ReadError::Failed(fault.at(&server)))?;
             body.extend_from_slice(&chunk);
         }
-        Ok(Answer { service: self.service, status, body: body.into() })
+        Ok(Answer { server, status, body: body.into() })
     }
 
     pub(super) async fn get(&self, url: &Url, token: &SecretString) -> Result<Answer, ReadError> {
@@ -175,6 +177,13 @@ fn no_answer(server: &str, error: &reqwest::Error) -> ReadError {
 }
 
 impl Answer {
+    pub(super) fn unless_busy(self, help: &str) -> Result<Self, ReadError> {
+        if self.status.is_server_error() || self.status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(ReadError::unreachable(format!("{} answered {}", self.server, self.status), help));
+        }
+        Ok(self)
+    }
+
     pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T, ReadError> {
         serde_json::from_slice(&self.body).map_err(|_| self.unexpected())
     }
@@ -186,7 +195,7 @@ impl Answer {
     }
 
     pub(super) fn unexpected(&self) -> ReadError {
-        let message = format!("{} gave an answer that avp does not understand ({})", self.service, self.status);
+        let message = format!("{} gave an answer that avp does not understand ({})", self.server, self.status);
         ReadError::Failed(Diagnostic::config(message).help("check the store's address, and read its own log"))
     }
 }

@@ -42,9 +42,10 @@ impl Api {
         self.remote.send(self.call("GET", &url).header("x-vault-token", token.expose_secret()).body(Bytes::new())).await
     }
 
+    /// The answer may be a 429 or a 5xx.
     pub(super) async fn post(&self, path: &[String], body: &serde_json::Value) -> Result<Answer, ReadError> {
         let call = self.call("POST", &self.url(path.iter().map(String::as_str)));
-        self.remote.send(call.header("content-type", "application/json").body(body.to_string().into())).await
+        self.remote.exchange(call.header("content-type", "application/json").body(body.to_string().into())).await
     }
 
     fn url<'a>(&self, path: impl Iterator<Item = &'a str>) -> Url {

@@ -78,6 +78,9 @@ impl Method {
             Self::Login { path, proof } => (path, proof),
         };
         let answer = api.post(path, &proof.body().await?).await?;
+        // Vault answers 500 when the service behind a login, such as GitHub, rejects the credentials.
+        let help = if answer.status == 500 { proof.advice() } else { "check that it is healthy and unsealed" };
+        let answer = answer.unless_busy(help)?;
         if answer.status.is_client_error() {
             let message = format!("Vault refuses the login at {} ({})", path.join("/"), answer.status);
             return Err(ReadError::forbidden(message, proof.advice()));

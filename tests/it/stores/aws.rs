@@ -1,10 +1,11 @@
 //! AWS Secrets Manager, against `moto`, which checks signatures and IAM policies.
 
+use axum::{Router, http::{HeaderMap, StatusCode}, routing::{get, post, put}};
 use serde_json::{Value, json};
 
 use super::{
     contract::{self, Backend},
-    setup::{CANARY, Mock, Setup, file, widget},
+    setup::{CANARY, Setup, file, widget},
 };
 use crate::support::*;
 
@@ -143,19 +144,10 @@ fn the_first_configured_source_of_aws_credentials_decides() {
     let printed = file(json!({"Version": 1, "AccessKeyId": id, "SecretAccessKey": secret}).to_string());
     let config = file(format!("[default]\ncredential_process = cat {}\n", printed.display()));
     assert_eq!(moto.keyless().with("AWS_CONFIG_FILE", config).fill(PASSWORD), CANARY);
-
-    let metadata = Mock::start(moto.key.clone(), |[id, secret], call| {
-        let expires = "2999-01-01T00:00:00Z";
-        let role = json!({"Code": "Success", "AccessKeyId": id, "SecretAccessKey": secret, "Token": "", "Expiration": expires});
-        if call.uri.path() == "/pod" && call.header("authorization") != CANARY { (403, json!({})) } else { (200, role) }
-    });
-    let pod = moto.keyless().with("AWS_CONTAINER_CREDENTIALS_FULL_URI", format!("{}/pod", metadata.server.url()));
-    assert_eq!(pod.with("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", file(CANARY)).fill(PASSWORD), CANARY);
 }
 
 /// Plays STS, the node's metadata service and Secrets Manager, whose secret is the key that signed the call.
 fn identities() -> (HttpServer, Setup) {
-    use axum::{http::{HeaderMap, StatusCode}, routing::{get, post, put}};
     let sts = async |form: String| match form.contains("WebIdentityToken=good") && form.contains("RoleArn=arn") {
         true => (StatusCode::OK, include_str!("sts.xml").to_owned()),
         false => (StatusCode::FORBIDDEN, CANARY.to_owned()),
@@ -173,10 +165,16 @@ fn identities() -> (HttpServer, Setup) {
         "Token": "session",
         "Expiration": "2999-01-01T00:00:00Z",
     });
+    let role = node.to_string().replace("NODE", "POD");
+    let pod = async |headers: HeaderMap| match headers["authorization"] == "good" {
+        true => (StatusCode::OK, role),
+        false => (StatusCode::FORBIDDEN, CANARY.to_owned()),
+    };
     let server = HttpServer::start(
-        axum::Router::new()
+        Router::new()
             .route("/sts/", post(sts))
             .route("/", post(secrets))
+            .route("/pod", get(pod))
             .route("/latest/api/token", put("token"))
             .route("/latest/meta-data/iam/security-credentials/", get("node"))
             .route("/latest/meta-data/iam/security-credentials/node", get(node.to_string())),
@@ -190,7 +188,7 @@ fn identities() -> (HttpServer, Setup) {
 }
 
 #[test]
-fn web_identity_logs_in_once_and_its_failure_never_falls_back_to_the_node() {
+fn a_role_is_assumed_once_and_its_failure_never_falls_back_to_the_node() {
     let (server, node) = identities();
     let role = node.with("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/argo");
     let web = role.with("AWS_WEB_IDENTITY_TOKEN_FILE", file("good\n"));
@@ -201,6 +199,9 @@ fn web_identity_logs_in_once_and_its_failure_never_falls_back_to_the_node() {
     assert_eq!(server.requests(), ["POST /sts/", "POST /", "POST /"]);
 
     role.with("AWS_WEB_IDENTITY_TOKEN_FILE", file(CANARY)).refuses(PASSWORD, "web identity is refused");
+    let pod = node.with("AWS_CONTAINER_CREDENTIALS_FULL_URI", format!("{}/pod", server.url()));
+    assert_eq!(pod.with("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", file("good")).fill(PASSWORD), "POD session");
+    pod.with("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", file(CANARY)).refuses(PASSWORD, "the container's role");
     node.with("AVP_AMBIENT_CREDENTIALS", "false").refuses(PASSWORD, "found no AWS credentials");
     assert!(server.requests().iter().all(|request| !request.contains("/latest/")));
     assert_eq!(node.fill(PASSWORD), "NODE session");
