@@ -1,10 +1,14 @@
 //! AWS Secrets Manager, against `moto`, which checks signatures and IAM policies.
 
-use axum::{Router, http::{HeaderMap, StatusCode}, routing::{get, post, put}};
+use axum::{
+    Router,
+    http::{HeaderMap, StatusCode},
+    routing::{get, post, put},
+};
 use serde_json::{Value, json};
 
 use super::{
-    contract::{self, Backend},
+    contract::{self, Backend, Polling},
     setup::{CANARY, Setup, file, widget},
 };
 use crate::support::*;
@@ -21,7 +25,8 @@ struct Moto {
 impl Moto {
     fn start() -> Self {
         let port = free_port();
-        let mut process = Process::spawn(command(tool("moto_server")).args(["-H", "127.0.0.1", "-p", &port.to_string()]));
+        let mut process =
+            Process::spawn(command(tool("moto_server")).args(["-H", "127.0.0.1", "-p", &port.to_string()]));
         wait_for_port(&mut process, port);
         let mut moto = Self { url: format!("http://127.0.0.1:{port}"), key: Default::default(), _process: process };
         let policy = json!({
@@ -80,6 +85,7 @@ impl Moto {
 
 impl Backend for Moto {
     const TYPED: bool = true;
+    const POLLING: Polling = Polling::Metadata;
 
     fn setup(&self) -> Setup {
         self.with_key(&self.key)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
-    contract::{self, Backend},
+    contract::{self, Backend, Polling},
     setup::{CANARY, Call, Mock, Setup, file, widget},
 };
 
@@ -29,7 +29,8 @@ impl Azure {
     fn answer(&mut self, call: &Call) -> (u16, Value) {
         let assertion = call.field("client_assertion_type") == "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
         let proof = call.field(if assertion { "client_assertion" } else { "client_secret" });
-        let asks = call.field("grant_type") == "client_credentials" && call.field("scope") == "https://vault.azure.net/.default";
+        let asks = call.field("grant_type") == "client_credentials"
+            && call.field("scope") == "https://vault.azure.net/.default";
         let managed = call.header("metadata") == "true" && call.field("resource") == "https://vault.azure.net";
         match call.segments()[..] {
             ["tenant", "oauth2", "v2.0", "token"] if asks && proof == format!("{CANARY}&=") => {
@@ -65,7 +66,8 @@ impl Azure {
         let item = versions.get(index).map(|value: &Option<String>| {
             json!({"id": id(name, index), "attributes": {"enabled": value.is_some(), "created": 1_700_000_000 + index}})
         });
-        let next = format!("http://{}{}?api-version=7.4&$skiptoken={}", call.header("host"), call.uri.path(), index + 1);
+        let next =
+            format!("http://{}{}?api-version=7.4&$skiptoken={}", call.header("host"), call.uri.path(), index + 1);
         (200, json!({"value": Vec::from_iter(item), "nextLink": (index + 1 < versions.len()).then_some(next)}))
     }
 }
@@ -75,6 +77,8 @@ fn id(name: &str, index: usize) -> String {
 }
 
 impl Backend for Mock<Azure> {
+    const POLLING: Polling = Polling::Metadata;
+
     fn setup(&self) -> Setup {
         Setup::new("azurekeyvault")
             .with("AVP_AZURE_VAULT_URL", format!("{}/{{vault}}", self.server.url()))

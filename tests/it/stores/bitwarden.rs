@@ -1,11 +1,11 @@
 //! Bitwarden Secrets Manager, against a stand-in for `bws`.
 
-use std::{cell::RefCell, fs, path::PathBuf};
+use std::{cell::RefCell, collections::BTreeSet, fs, path::PathBuf};
 
 use serde_json::{Value, json};
 
 use super::{
-    contract::{self, Backend},
+    contract::{self, Backend, Polling},
     setup::{CANARY, Setup, script},
 };
 use crate::support::*;
@@ -38,6 +38,8 @@ impl Bws {
 }
 
 impl Backend for Bws {
+    const POLLING: Polling = Polling::Read;
+
     fn setup(&self) -> Setup {
         self.with_token("good")
     }
@@ -50,7 +52,7 @@ impl Backend for Bws {
         let mut writes = self.writes.borrow_mut();
         writes.push(name.to_owned());
         let id = |name: &str| uuid(writes.iter().position(|first| first == name).unwrap());
-        let names = std::collections::BTreeSet::from_iter(writes.iter());
+        let names = BTreeSet::from_iter(writes.iter());
         let projects: Value = names.into_iter().map(|name| json!({"id": id(name), "name": name})).collect();
         write(self.folder.join("projects"), projects.to_string());
         let date = format!("2025-01-01T00:00:{:02}Z", writes.len());

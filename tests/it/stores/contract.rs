@@ -1,17 +1,33 @@
 //! What every store must do, shown through a running sidecar.
 
-use std::sync::{Arc, atomic::{AtomicBool, Ordering}};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use axum::{Router, http::StatusCode};
 use serde_json::{Value, json};
 
-use super::setup::{CANARY, Setup, assert_tells, widget};
+use super::{
+    polling,
+    setup::{CANARY, Setup, assert_tells, widget},
+};
 use crate::support::*;
+
+/// How `avp watch` learns of a change.
+#[derive(PartialEq)]
+#[cfg_attr(not(feature = "default"), allow(dead_code))]
+pub enum Polling {
+    Never,
+    Metadata,
+    Read,
+}
 
 /// A store under test. Each secret has one key, named like the secret, since Google's allow no other.
 pub trait Backend {
     /// Whether it keeps numbers and mappings.
     const TYPED: bool = false;
+    const POLLING: Polling = Polling::Never;
 
     fn setup(&self) -> Setup;
 
@@ -45,7 +61,7 @@ struct Contract<'a, B> {
     sidecar: Sidecar,
 }
 
-pub fn check(backend: &impl Backend) {
+pub fn check<B: Backend>(backend: &B) {
     backend.put("password", &json!(CANARY));
     let setup = backend.setup();
     let contract = Contract { backend, sidecar: setup.sidecar().start(), setup };
@@ -58,6 +74,10 @@ pub fn check(backend: &impl Backend) {
     contract.a_path_cannot_climb_out();
     contract.a_bad_server_fails_the_render_and_is_not_quoted();
     assert!(!contract.sidecar.log().contains(CANARY), "{}", contract.sidecar.log());
+    if B::POLLING != Polling::Never {
+        contract.the_doctor_logs_in();
+        polling::the_watcher_sees_a_change_and_nothing_else(backend);
+    }
 }
 
 /// A Secret with `remove-missing`, whose keys come from `path`.
@@ -157,12 +177,18 @@ impl<B: Backend> Contract<'_, B> {
         self.a_busy_server_is_tried_again();
     }
 
+    fn the_doctor_logs_in(&self) {
+        let report = avp().envs(&self.setup.settings).arg("doctor").run().stdout;
+        assert_tells(&report, &format!("ok   log in to {}", self.setup.settings["AVP_TYPE"]));
+    }
+
     fn a_busy_server_is_tried_again(&self) {
         let asked = Arc::new(AtomicBool::new(false));
-        let server = HttpServer::start(Router::new().fallback(async move || match asked.swap(true, Ordering::SeqCst) {
-            false => (StatusCode::TOO_MANY_REQUESTS, CANARY),
-            true => (StatusCode::SERVICE_UNAVAILABLE, CANARY),
-        }));
+        let server =
+            HttpServer::start(Router::new().fallback(async move || match asked.swap(true, Ordering::SeqCst) {
+                false => (StatusCode::TOO_MANY_REQUESTS, CANARY),
+                true => (StatusCode::SERVICE_UNAVAILABLE, CANARY),
+            }));
         let setup = self.backend.served_by(server.url()).unwrap();
         setup.refuses(&self.placeholder("password"), "answered 503");
         assert!(server.requests().len() > 2);

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use serde_json::{Value, json};
 
 use super::{
-    contract::{self, Backend},
+    contract::{self, Backend, Polling},
     setup::{CANARY, Setup, file, script},
 };
 use crate::support::*;
@@ -18,6 +18,7 @@ struct Example {
 
 impl Backend for Example {
     const TYPED: bool = true;
+    const POLLING: Polling = Polling::Read;
 
     fn setup(&self) -> Setup {
         Setup::new("exec").with("AVP_EXEC_COMMAND", &self.program).with("AVP_EXEC_ENV_SECRETS", &self.secrets)
@@ -57,7 +58,8 @@ fn the_script_in_the_docs_keeps_the_contract() {
 fn the_program_gets_the_request_on_stdin_and_only_its_own_settings() {
     let seen = file("");
     let reply = r#"{"format": 1, "values": {"a": 1}, "base64Values": {"b": "/wAB"}}"#;
-    let setup = running(&format!(r#"{{ cat; printf '%s\n' "$@" "$PWD" "$TOKEN"; env; }} >{}; echo '{reply}'"#, seen.display()));
+    let setup =
+        running(&format!(r#"{{ cat; printf '%s\n' "$@" "$PWD" "$TOKEN"; env; }} >{}; echo '{reply}'"#, seen.display()));
     let setup = setup.with("AVP_EXEC_ENV_TOKEN", "mine").with("VAULT_TOKEN", CANARY).with("UNRELATED", CANARY);
     assert_eq!(setup.fill("<path:/x//$(y)#a#v2> <path:x/$(y)#b#v2 | base64encode>"), "1 /wAB");
 

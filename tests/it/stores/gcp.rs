@@ -11,7 +11,7 @@ use rustls::pki_types::{PrivatePkcs8KeyDer, pem::PemObject};
 use serde_json::{Value, json};
 
 use super::{
-    contract::{self, Backend},
+    contract::{self, Backend, Polling},
     setup::{CANARY, Call, Mock, Setup, file, widget},
 };
 use crate::support::*;
@@ -36,8 +36,12 @@ impl Google {
         let (signed, signature) = assertion.rsplit_once('.')?;
         let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, &self.public_key);
         key.verify(signed.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
-        let claims: Value = serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(signed.split_once('.')?.1).ok()?).ok()?;
-        claims["iss"].as_str().filter(|_| claims["scope"] == "https://www.googleapis.com/auth/cloud-platform").map(Into::into)
+        let claims: Value =
+            serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(signed.split_once('.')?.1).ok()?).ok()?;
+        claims["iss"]
+            .as_str()
+            .filter(|_| claims["scope"] == "https://www.googleapis.com/auth/cloud-platform")
+            .map(Into::into)
     }
 
     fn answer(&mut self, call: &Call) -> (u16, Value) {
@@ -60,7 +64,9 @@ impl Google {
                     (None, _) => error(404, "NOT_FOUND"),
                     (Some(None), true) => error(400, "FAILED_PRECONDITION"),
                     (Some(None), false) => (200, json!({"name": name, "state": "DISABLED"})),
-                    (Some(Some(data)), true) => (200, json!({"name": name, "payload": {"data": BASE64_STANDARD.encode(data)}})),
+                    (Some(Some(data)), true) => {
+                        (200, json!({"name": name, "payload": {"data": BASE64_STANDARD.encode(data)}}))
+                    }
                     (Some(Some(_)), false) => (200, json!({"name": name, "state": "ENABLED"})),
                 }
             }
@@ -81,14 +87,18 @@ impl Mock<Google> {
     /// A key file that the mock accepts from now on.
     fn key_file(&self, account: &str) -> String {
         let key = rsa_key();
-        let pair = RsaKeyPair::from_pkcs8(PrivatePkcs8KeyDer::from_pem_slice(key.as_bytes()).unwrap().secret_pkcs8_der());
+        let pair =
+            RsaKeyPair::from_pkcs8(PrivatePkcs8KeyDer::from_pem_slice(key.as_bytes()).unwrap().secret_pkcs8_der());
         self.state.lock().unwrap().public_key = pair.unwrap().public().as_ref().to_vec();
         let token_uri = format!("{}/token", self.server.url());
-        json!({"type": "service_account", "client_email": account, "private_key": key, "token_uri": token_uri}).to_string()
+        json!({"type": "service_account", "client_email": account, "private_key": key, "token_uri": token_uri})
+            .to_string()
     }
 }
 
 impl Backend for Mock<Google> {
+    const POLLING: Polling = Polling::Metadata;
+
     /// With workload identity.
     fn setup(&self) -> Setup {
         let setup = Setup::new("gcpsecretmanager").with("AVP_GCP_ENDPOINT", self.server.url());
@@ -147,7 +157,10 @@ fn a_key_file_is_used_before_the_metadata_server_and_never_falls_back_to_it() {
 
     with_file(&withdrawn).refuses(PASSWORD, "the Google login is refused");
     with_file(&json!({ "type": CANARY }).to_string()).refuses(PASSWORD, "the Google login failed");
-    google.setup().with("GOOGLE_APPLICATION_CREDENTIALS", "absent.json").refuses(PASSWORD, "cannot read the Google key");
+    google
+        .setup()
+        .with("GOOGLE_APPLICATION_CREDENTIALS", "absent.json")
+        .refuses(PASSWORD, "cannot read the Google key");
     google.setup().with("AVP_AMBIENT_CREDENTIALS", "false").refuses(PASSWORD, "found no Google credentials");
     assert_eq!(google.count("computeMetadata"), 0);
 }

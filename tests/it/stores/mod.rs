@@ -14,6 +14,7 @@ mod exec;
 mod gcp;
 #[cfg(feature = "onepassword")]
 mod onepassword;
+mod polling;
 mod setup;
 #[cfg(feature = "sops")]
 mod sops;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    contract::{self, Backend},
+    contract::{self, Backend, Polling},
     setup::{CANARY, Call, Mock, Setup},
 };
 
@@ -19,9 +19,12 @@ impl Connect {
         let error = |status: u16| (status, json!({"status": status, "message": CANARY}));
         match call.segments()[..] {
             _ if call.header("authorization") != format!("Bearer {CANARY}") => error(401),
-            ["v1", "vaults"] => (200, json!([{"id": VAULT, "name": "Our team"}, {"id": "o".repeat(26), "name": "Other"}])),
+            ["v1", "vaults"] => {
+                (200, json!([{"id": VAULT, "name": "Our team"}, {"id": "o".repeat(26), "name": "Other"}]))
+            }
             ["v1", "vaults", VAULT, "items"] => {
-                let title: Value = serde_json::from_str(call.field("filter").strip_prefix("title eq ").unwrap()).unwrap();
+                let title: Value =
+                    serde_json::from_str(call.field("filter").strip_prefix("title eq ").unwrap()).unwrap();
                 let found = self.items.iter().filter(|item| item["title"] == title);
                 (200, found.map(|item| json!({"id": item["id"], "title": title, "version": item["version"]})).collect())
             }
@@ -40,6 +43,8 @@ impl Connect {
 }
 
 impl Backend for Mock<Connect> {
+    const POLLING: Polling = Polling::Metadata;
+
     fn setup(&self) -> Setup {
         Setup::new("1passwordconnect").with("OP_CONNECT_HOST", self.server.url()).with("OP_CONNECT_TOKEN", CANARY)
     }

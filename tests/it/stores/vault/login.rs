@@ -15,6 +15,8 @@ fn token_approle_userpass_and_github_logins_work_and_bad_ones_name_their_setting
     vault.login("token").with("VAULT_TOKEN", CANARY).refuses(PASSWORD, "Vault refuses VAULT_TOKEN");
     vault.login("token").with("VAULT_TOKEN", format!("{CANARY}\nX: y")).refuses(PASSWORD, "line break");
     assert_eq!(vault.login("Token").with("VAULT_TOKEN", "root\r\n").fill(PASSWORD), CANARY);
+    let doctor = avp().envs(vault.login("token").with("VAULT_TOKEN", CANARY).settings).arg("doctor").run();
+    assert_tells(&doctor.stdout, "FAIL log in to vault: Vault refuses VAULT_TOKEN");
     vault.login("ldap").refuses(PASSWORD, "token, approle, k8s, userpass or github");
 
     vault.enable("approle", "approle");

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use self::server::Vault;
 use super::{
-    contract::{self, Backend},
+    contract::{self, Backend, Polling},
     setup::{CANARY, Mock, Setup, assert_tells, file, widget},
 };
 use crate::support::*;
@@ -17,6 +17,7 @@ const PASSWORD: &str = "<path:secret/data/password#password>";
 
 impl Backend for Vault {
     const TYPED: bool = true;
+    const POLLING: Polling = Polling::Metadata;
 
     fn setup(&self) -> Setup {
         self.as_root()

@@ -47,7 +47,8 @@ impl Vault {
 
     #[track_caller]
     pub fn write(&self, path: &str, body: Value) -> Value {
-        let answer = self.client.post(format!("{}/v1/{path}", self.url)).bearer_auth("root").json(&body).send().unwrap();
+        let answer =
+            self.client.post(format!("{}/v1/{path}", self.url)).bearer_auth("root").json(&body).send().unwrap();
         let (status, text) = (answer.status(), answer.text().unwrap());
         assert!(status.is_success(), "{path}: {text}");
         serde_json::from_str(&text).unwrap_or_default()
