@@ -102,10 +102,11 @@ fn is_jsonnet(name: &str) -> bool {
     name.ends_with(".jsonnet")
 }
 
+/// In Argo CD's globs a star crosses slashes, so two mean no more than one.
 fn glob(given: &Parameters, name: &str) -> Result<Option<GlobMatcher>, Diagnostic> {
     let invalid = |error: globset::Error| {
         Diagnostic::input(format!("the parameter {name:?} is no glob: {}", error.kind()))
             .help("write one such as *.yaml or {a.yaml,b/*}")
     };
-    given.text(name).map(|text| Ok(Glob::new(text).map_err(invalid)?.compile_matcher())).transpose()
+    given.text(name).map(|text| Ok(Glob::new(&text.replace("**", "*")).map_err(invalid)?.compile_matcher())).transpose()
 }

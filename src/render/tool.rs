@@ -63,6 +63,8 @@ pub(crate) struct Run {
     /// Files outside the scratch folder that it needs.
     pub(crate) reads: Vec<PathBuf>,
     pub(crate) offline: bool,
+    /// Words on stdout that mean failure, whatever the exit code. Stdout then holds the cause.
+    pub(crate) complaint: Option<&'static str>,
 }
 
 impl Run {
@@ -132,6 +134,11 @@ impl Tools {
         let env = env.into_iter().map(|(name, value)| (name.into(), value)).collect();
         let process = Process { program: wrapper, args, env, dir: Some(home.to_owned()), stdin: run.stdin };
         let output = self.workers.child(process.run_holding(scratch.clone(), self.limits.render_output)).await?;
+        let complains = |words: &str| memchr::memmem::find(&output.stdout, words.as_bytes()).is_some();
+        if run.complaint.is_some_and(complains) {
+            let said = indented(&String::from_utf8_lossy(&output.stdout));
+            return Err(Diagnostic::input(format!("{program} failed{said}")));
+        }
         match output {
             Output { status, stdout, .. } if status.success() => Ok(stdout),
             Output { stderr, .. } if is_out_of_memory(&stderr) => Err(memory.exceeded()),
@@ -158,11 +165,20 @@ pub(crate) fn failure(what: &str, output: &Output) -> Diagnostic {
         return Diagnostic::new(Kind::Internal, format!("{what} was killed by signal {signal}"))
             .help("refresh the Application; if it happens again, check the sidecar's memory limit");
     }
-    let noise = |line: &&str| line.is_empty() || line.starts_with("Use --debug flag");
-    let said = output.stderr.lines().map(str::trim_end).filter(|line| !noise(line)).collect::<Vec<_>>().join("\n    ");
-    let head = format!("{what} failed with exit code {}", output.status.code().unwrap_or_default());
+    let code = output.status.code().unwrap_or_default();
+    Diagnostic::input(format!("{what} failed with exit code {code}{}", indented(&output.stderr)))
+}
+
+/// A colon and a program's lines, if it has any.
+fn indented(said: &str) -> String {
+    let noise = ["Use --debug flag", "Hang tight", "Update Complete"];
+    let lines = said.lines().map(str::trim_end);
+    let lines = lines.filter(|line| !line.is_empty() && !noise.iter().any(|start| line.starts_with(start)));
+    let said: String = lines.map(|line| format!("\n    {line}")).collect();
     // Warnings come first and the cause last.
-    let tail = &said[said.ceil_char_boundary(said.len().saturating_sub(LONGEST_MESSAGE))..];
-    let cut = if tail.len() < said.len() { "…" } else { "" };
-    Diagnostic::input(if said.is_empty() { head } else { format!("{head}:\n    {cut}{tail}") })
+    match said.ceil_char_boundary(said.len().saturating_sub(LONGEST_MESSAGE)) {
+        0 if said.is_empty() => said,
+        0 => format!(":{said}"),
+        start => format!(":\n    …{}", &said[start..]),
+    }
 }

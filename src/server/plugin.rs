@@ -134,7 +134,7 @@ impl Plugin {
 
     fn read(mut document: Value) -> Result<Self, Diagnostic> {
         let invalid =
-            |why: &str| Diagnostic::config(format!("the plugin is not valid: {why}")).help("see docs/plugins.md");
+            |why: &str| Diagnostic::config(format!("the plugin is not valid: {why}")).help("see docs/sidecar.md");
         if document["kind"] != KIND {
             return Err(invalid("its kind must be ConfigManagementPlugin"));
         }

@@ -26,10 +26,17 @@ const DEFAULT_CACHE_SIZE: u64 = 16 << 20;
 /// A chart, and the credentials that it was fetched with: one who lacks them does not find it here.
 type Key = (Remote, [u8; 32]);
 
+/// A fetched chart. Its file's name decides which of two fitting versions Helm takes.
+#[derive(Clone)]
+pub(super) struct Package {
+    pub(super) file_name: String,
+    pub(super) bytes: Bytes,
+}
+
 pub(crate) struct Fetcher {
     repositories: Option<PathBuf>,
     registries: Option<PathBuf>,
-    cache: Cache<Key, Bytes>,
+    cache: Cache<Key, Package>,
 }
 
 /// Helm's `repositories.yaml`, less the passwords.
@@ -58,7 +65,7 @@ impl Fetcher {
         let cache = Cache::builder()
             .max_capacity(settings.size("AVP_DEPENDENCY_CACHE_SIZE")?.unwrap_or(DEFAULT_CACHE_SIZE))
             .eviction_policy(EvictionPolicy::lru())
-            .weigher(|_, chart: &Bytes| chart.len().try_into().unwrap_or(u32::MAX));
+            .weigher(|_, chart: &Package| chart.bytes.len().try_into().unwrap_or(u32::MAX));
         Ok(Self {
             repositories: file("AVP_HELM_REPOSITORIES"),
             registries: file("AVP_HELM_REGISTRY_CONFIG"),
@@ -66,7 +73,7 @@ impl Fetcher {
         })
     }
 
-    pub(super) async fn fetch(&self, chart: &Remote, tools: &Tools) -> Result<Bytes, Diagnostic> {
+    pub(super) async fn fetch(&self, chart: &Remote, tools: &Tools) -> Result<Package, Diagnostic> {
         let (known, credentials) = self.credentials()?;
         let key = (chart.clone(), credentials);
         if let Some(package) = self.cache.get(&key) {
@@ -101,7 +108,7 @@ impl Fetcher {
         Ok((known, hash.finalize().into()))
     }
 
-    async fn pull(&self, chart: &Remote, known: &[Repository], tools: &Tools) -> Result<Bytes, Diagnostic> {
+    async fn pull(&self, chart: &Remote, known: &[Repository], tools: &Tools) -> Result<Package, Diagnostic> {
         let Remote { name, version, repository } = chart;
         let entry = known.iter().filter(|entry| entry.serves(repository)).max_by_key(|entry| entry.url.len());
         let url =
@@ -109,7 +116,8 @@ impl Fetcher {
         check(chart, url)?;
         let scratch = tools.scratch()?;
         let helm = |args: Vec<String>| {
-            let mut run = Run::new(args);
+            // Helm 3 ends a failed `repo update` with success.
+            let mut run = Run { complaint: Some("Unable to get an update"), ..Run::new(args) };
             let repositories = self.repositories.as_ref().filter(|_| entry.is_some());
             for (variable, file) in
                 [("HELM_REPOSITORY_CONFIG", repositories), ("HELM_REGISTRY_CONFIG", self.registries.as_ref())]
@@ -181,7 +189,7 @@ fn check(chart: &Remote, url: &str) -> Result<(), Diagnostic> {
 }
 
 /// The one file that `helm pull` left, whatever the repository calls it.
-fn downloaded(scratch: &Scratch, tools: &Tools) -> Result<Bytes, Diagnostic> {
+fn downloaded(scratch: &Scratch, tools: &Tools) -> Result<Package, Diagnostic> {
     let failed = |error| Diagnostic::io("read the download", &error);
     let mut files = fs::read_dir(scratch.path())
         .map_err(failed)?
@@ -190,5 +198,7 @@ fn downloaded(scratch: &Scratch, tools: &Tools) -> Result<Bytes, Diagnostic> {
     let (metadata, entry) =
         files.find(|(metadata, _)| metadata.is_file()).ok_or_else(|| Diagnostic::input("helm saved no chart"))?;
     tools.limits.render_output.check(metadata.len() as usize)?;
-    Ok(fs::read(entry.path()).map_err(failed)?.into())
+    // Helm passes over a file in charts/ that starts with a dot or an underscore, or has another ending.
+    let stem = entry.file_name().to_string_lossy().trim_start_matches(['.', '_']).trim_end_matches(".tgz").to_owned();
+    Ok(Package { file_name: format!("{stem}.tgz"), bytes: fs::read(entry.path()).map_err(failed)?.into() })
 }

@@ -8,10 +8,10 @@ pub(super) mod package;
 mod schema;
 mod values;
 
+use bytes::Bytes;
 use futures::{StreamExt, stream};
-use sha2::{Digest, Sha256};
 
-use self::{arguments::Arguments, dependencies::Missing};
+use self::{arguments::Arguments, dependencies::Missing, fetch::Package};
 pub(crate) use self::{fetch::Fetcher, flags::Flags};
 use super::{
     Stream,
@@ -69,10 +69,7 @@ impl Release {
         let mut faults = Report::default();
         while let Some((parent, package)) = fetched.next().await {
             match package {
-                Ok(package) => {
-                    let name = format!("{parent}/charts/{}.tgz", hex::encode(&Sha256::digest(&package)[..16]));
-                    self.files.add(name, Item::Bytes(package))?;
-                }
+                Ok(Package { file_name, bytes }) => add_package(&mut self.files, parent, &file_name, bytes)?,
                 Err(fault) => faults.push(fault.at(self.files.origin(&path::join(parent, "Chart.yaml")))),
             }
         }
@@ -101,6 +98,15 @@ impl Release {
         }
         Ok(staged)
     }
+}
+
+/// Two repositories may call different charts by one name, and neither may be lost.
+fn add_package(files: &mut Snapshot, parent: &str, file_name: &str, bytes: Bytes) -> Result<(), Diagnostic> {
+    let mut name = format!("{parent}/charts/{file_name}");
+    while files.read(&name)?.is_some_and(|other| other != bytes) {
+        name.push_str(".tgz");
+    }
+    files.add(name, Item::Bytes(bytes))
 }
 
 impl Staged {
