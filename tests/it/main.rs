@@ -5,6 +5,7 @@ mod argocd;
 mod check;
 mod cli;
 mod fill;
+mod fixtures;
 mod hardening;
 mod install;
 mod parity;

@@ -1,0 +1,60 @@
+//! `avp generate --app FILE`
+
+use serde_json::{Value, json};
+
+use crate::{
+    fixtures::{CHART, SECRETS, config_map},
+    support::{App, GitRepo, Outcome, RepoServer, Run, Sidecar, avp},
+};
+
+fn repo() -> GitRepo {
+    let template = config_map("{{ list .Release.Name .Release.Namespace .Values.a .Values.b .Values.c | join `/` }}");
+    GitRepo::with_files(&[
+        ("apps/web/Chart.yaml", CHART.1),
+        ("apps/web/templates/a.yaml", &template),
+        ("apps/prod.yaml", "a: <path:db#password>"),
+        ("apps/plain/a.yaml", &config_map("plain")),
+        ("secrets.yaml", SECRETS),
+    ])
+}
+
+fn dry_run(repo: &GitRepo, sources: Value, args: &[&str]) -> Outcome {
+    let spec = json!({"project": "default", "destination": {"namespace": "prod"}, "sources": sources});
+    repo.write(
+        "argocd/web.yaml",
+        &json!({"kind": "Application", "metadata": {"name": "web"}, "spec": spec}).to_string(),
+    );
+    avp()
+        .current_dir(repo.path().join("argocd"))
+        .args(["generate", "--app=web.yaml", "--secrets=../secrets.yaml"])
+        .args(args)
+        .run()
+}
+
+#[test]
+fn a_dry_run_is_what_argo_cd_renders() {
+    let repo = repo();
+    let plugin = json!({
+        "name": "avp",
+        "parameters": [{"name": "valueFiles", "array": ["../$ARGOCD_APP_NAMESPACE.yaml"]}, {"name": "parameters", "map": {"c": "x,y"}}],
+        "env": [{"name": "HELM_ARGS", "value": "--set b=${ARGOCD_APP_NAME}$UNKNOWN$$"}],
+    });
+    let app =
+        App { name: "web".into(), namespace: "prod".into(), ..App::new(&repo, "apps/web").with("plugin", plugin) };
+    let sidecar = Sidecar::avp().secrets(SECRETS).start();
+    let rendered = RepoServer::start(sidecar.socket_dir()).generate(&app).unwrap();
+    assert_eq!(rendered[0]["data"]["v"], "web/prod/hunter2/web$/x,y");
+    assert_eq!(dry_run(&repo, json!([app.source]), &[]).objects(), rendered);
+}
+
+#[test]
+fn a_path_picks_one_of_several_sources() {
+    let (repo, sources) = (repo(), json!([{"path": "apps/web"}, {"path": "apps/plain"}, {"ref": "values"}]));
+    assert!(dry_run(&repo, sources.clone(), &[]).failure().contains("add the folder of one as PATH"));
+    assert_eq!(dry_run(&repo, sources, &["../apps/plain"]).objects()[0]["data"]["v"], "plain");
+}
+
+#[test]
+fn a_source_that_would_never_reach_the_plugin_is_refused() {
+    insta::assert_snapshot!(dry_run(&repo(), json!([{"path": "apps/web", "helm": {"values": "a: 1"}}]), &[]).failure());
+}

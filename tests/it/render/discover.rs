@@ -1,0 +1,82 @@
+//! Which apps `avp-auto` claims.
+
+use std::{fs, os::unix::fs::symlink};
+
+use serde_json::json;
+
+use crate::{
+    fixtures::{CHART, PLACEHOLDER, config_map},
+    support::{Run, Sidecar, Upload, avp, command, folder, tool},
+};
+
+const UMBRELLA: &str =
+    "{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: app, repository: 'file://../lib'}]}";
+
+#[test]
+fn an_app_is_claimed_for_what_it_reaches_and_for_nothing_else() {
+    let sidecar = Sidecar::avp().start();
+    let (app, lib) = (("app/Chart.yaml", CHART.1), ("lib/Chart.yaml", CHART.1));
+    let (base, route) = (("app/kustomization.yaml", "resources: [../base]"), config_map("route('/<path:name>')"));
+    let cases: &[(bool, &[(&str, &str)])] = &[
+        (true, &[("app/deep/a.yaml", PLACEHOLDER)]),
+        (true, &[("app/a.yaml", "annotations: {avp.kubernetes.io/path: db}")]),
+        (true, &[("app/a.yaml", "data: {k: PHBhdGg6ZGIjcGFzc3dvcmQ+}")]),
+        (true, &[app, ("app/files/a.md", PLACEHOLDER)]),
+        (true, &[("app/Chart.yaml", UMBRELLA), lib, ("lib/values.yaml", PLACEHOLDER)]),
+        (
+            true,
+            &[
+                base,
+                ("base/kustomization.yaml", "components: [../part]"),
+                ("part/kustomization.yml", "{}"),
+                ("part/a.env", PLACEHOLDER),
+            ],
+        ),
+        // These cannot be decided.
+        (true, &[("app/Chart.yaml", UMBRELLA)]),
+        (true, &[("app/kustomization.yaml", "resources: [")]),
+        (true, &[app, ("app/charts/broken.tgz", "no archive")]),
+        (false, &[("app/a.yaml", &route), ("app/README.md", PLACEHOLDER), ("other/a.yaml", PLACEHOLDER)]),
+        (false, &[("app/Chart.yaml", UMBRELLA), lib, ("other/values.yaml", PLACEHOLDER)]),
+        (false, &[base, ("base/kustomization.yaml", "{}"), ("other/a.yaml", PLACEHOLDER)]),
+    ];
+    for &(claimed, files) in cases {
+        let dir = folder(files);
+        let answer = sidecar.client("avp-auto").matches(&Upload::folder(&dir).path("app")).unwrap();
+        assert_eq!((answer.is_supported, answer.is_discovery_enabled), (claimed, true), "{files:?}");
+        let printed = avp().current_dir(dir.path().join("app")).arg("discover").run().success();
+        assert_eq!(printed.lines().count(), usize::from(claimed), "{files:?}");
+    }
+}
+
+#[test]
+fn parameters_and_variables_count_and_so_do_the_files_that_they_name() {
+    let sidecar = Sidecar::avp().start();
+    let app = Upload::files(&[("app/Chart.yaml", CHART.1), ("prod.yaml", PLACEHOLDER)]).path("app");
+    for (claimed, app) in [
+        (true, app.clone().env("ARGOCD_ENV_ANY", PLACEHOLDER)),
+        (true, app.clone().env("ARGOCD_ENV_HELM_ARGS", "-f ../prod.yaml")),
+        (true, app.clone().parameters(json!([{"name": "parameters", "map": {"a": PLACEHOLDER}}]))),
+        (true, app.clone().parameters(json!([{"name": "valueFiles", "array": ["/prod.yaml"]}]))),
+        (false, app.clone().parameters(json!([{"name": "for-another-plugin", "string": "x"}]))),
+        (false, app.clone()),
+    ] {
+        assert_eq!(sidecar.client("avp-auto").matches(&app).unwrap().is_supported, claimed, "{:?}", app.env);
+    }
+}
+
+#[test]
+fn packaged_charts_and_links_are_looked_into() {
+    let dir = folder(&[
+        ("app/Chart.yaml", CHART.1),
+        ("lib/Chart.yaml", CHART.1),
+        ("lib/values.yaml", &format!("a: {PLACEHOLDER}")),
+    ]);
+    let claimed = || !avp().current_dir(&dir).args(["discover", "app"]).run().success().is_empty();
+    assert!(!claimed());
+    command(tool("helm")).current_dir(&dir).args(["package", "lib", "--destination=app/charts"]).run().success();
+    assert!(claimed());
+    fs::remove_dir_all(dir.path().join("app/charts")).unwrap();
+    symlink("../lib/values.yaml", dir.path().join("app/values.yaml")).unwrap();
+    assert!(claimed());
+}

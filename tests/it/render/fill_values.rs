@@ -1,0 +1,86 @@
+//! `fillValues`
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    fixtures::{CHART, SECRETS, calls, chart, config_map, refused, value},
+    support::{Run, Sidecar, Upload, avp, folder},
+};
+
+fn filling(app: Upload, others: Value) -> Upload {
+    let others = others.as_array().unwrap().iter().cloned();
+    app.parameters(others.chain([json!({"name": "fillValues", "string": "true"})]).collect())
+}
+
+#[test]
+fn a_chart_computes_on_values_from_every_source_in_helms_order() {
+    let template = "{{ list (.Values.own | upper) (.Values.file | upper) .Values.beaten (.Values.set | len) .Values.count \
+        (index .Values.list 1 | upper) (.Values.loaded | upper) .Values.along `<path:db#user>` | join `/` }}";
+    let app = chart(
+        template,
+        &[
+            ("values.yaml", "{own: <path:db#user>, beaten: <path:gone#x>, list: [a, <path:db#user>]}"),
+            ("prod.yaml", "{file: <path:db#password>, beaten: kept}"),
+            ("user.txt", "<path:db#user>"),
+        ],
+    );
+    let app = filling(
+        app,
+        json!([
+            {"name": "valueFiles", "array": ["prod.yaml"]},
+            {"name": "parameters", "map": {"count": "10000000"}},
+            {"name": "fileParameters", "map": {"loaded": "user.txt"}},
+        ]),
+    );
+    let app = app.env("ARGOCD_ENV_HELM_ARGS", "--set 'set=<path:db#password>,along=too'");
+    for helm in ["helm", "helm4"] {
+        let sidecar = Sidecar::avp().helm(helm).secrets(SECRETS).start();
+        for _ in 0..2 {
+            assert_eq!(
+                value(sidecar.client("avp").generate(&app)),
+                "ADMIN/HUNTER2/kept/7/10000000/ADMIN/ADMIN/too/admin",
+                "{helm}"
+            );
+        }
+        assert_eq!((&calls(&sidecar, 2)[1]["cached"], &calls(&sidecar, 2)[1]["reads"]), (&json!(false), &json!(1)));
+    }
+}
+
+#[test]
+fn a_subcharts_own_values_are_filled_under_its_alias_and_pass_its_schema() {
+    let dir = folder(&[
+        (
+            "app/Chart.yaml",
+            "{apiVersion: v2, name: top, version: 1.0.0, dependencies: [{name: app, version: 1.0.0, alias: db, repository: 'file://../lib'}]}",
+        ),
+        ("lib/Chart.yaml", CHART.1),
+        ("lib/values.yaml", "password: <path:db#password>"),
+        ("lib/values.schema.json", r#"{"properties": {"password": {"pattern": "^[a-z0-9]+$"}}}"#),
+        ("lib/templates/a.yaml", &config_map("{{ .Values.password | sha256sum }}")),
+        ("secrets.yaml", SECRETS),
+    ]);
+    let generate =
+        |flags: &[&str]| avp().current_dir(&dir).args(["generate", "app", "--secrets=secrets.yaml"]).args(flags).run();
+    assert!(generate(&[]).failure().contains("schema"));
+    assert_eq!(generate(&["--fill-values"]).objects()[0]["data"]["v"], hex::encode(Sha256::digest("hunter2")));
+}
+
+#[test]
+fn a_value_that_holds_a_placeholder_is_refused() {
+    let sidecar = Sidecar::avp().secrets("db: {inline: <path:db#other>, generic: x<other>, other: taken}").start();
+    let annotated =
+        config_map("{{ .Values.a }}").replace("name: app", "name: app\n  annotations: {avp.kubernetes.io/path: db}");
+    for key in ["inline", "generic"] {
+        let app =
+            Upload::files(&[CHART, ("templates/a.yaml", &annotated), ("values.yaml", &format!("a: <path:db#{key}>"))]);
+        refused(sidecar.client("avp").generate(&filling(app, json!([]))), &["itself holds a placeholder"]);
+    }
+}
+
+#[test]
+fn helms_error_keeps_its_words_and_loses_the_value() {
+    let app = chart("{{ fail (printf `weak password %s` .Values.a) }}", &[("values.yaml", "a: <path:db#password>")]);
+    let sidecar = Sidecar::avp().secrets(SECRETS).start();
+    refused(sidecar.client("avp").generate(&filling(app, json!([]))), &["weak password ***"]);
+}
