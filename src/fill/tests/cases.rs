@@ -119,3 +119,14 @@ fn what_is_past_a_limit_is_refused_by_the_settings_name() {
         assert!(message.contains(setting), "{setting}: {message}");
     }
 }
+
+#[test]
+fn annotations_mean_nothing_in_helm_values() {
+    let values =
+        |filled| json!({"kind": "Secret", "metadata": {"annotations": {annotation::IGNORE: "true"}}, "n": filled});
+    let (input, options) = (values(json!("<path:a#n>")), Options::default());
+    let scan = scan_values("values.yaml", &input, &options);
+    assert_eq!(scan.references[0].place, "values.yaml, n");
+    let secrets = fetch(&scan, &json!({"a": {"n": 3}}));
+    assert_eq!(fill_values("values.yaml", &input, Source::Values(&secrets), &options), Ok(values(json!(3))));
+}
