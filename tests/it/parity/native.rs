@@ -1,11 +1,19 @@
 //! An app goes through the real repo-server twice, natively and by way of `avp`, and must give equal objects.
 
-use std::{collections::BTreeMap, os::unix::fs::symlink};
+use std::{
+    collections::BTreeMap,
+    os::unix::fs::symlink,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
+use axum::{Router, routing::get};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::support::{App, GitRepo, Rendered, RepoServer, Sidecar, temp_dir};
+use crate::support::{App, GitRepo, HttpServer, Rendered, RepoServer, Sidecar, temp_dir};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -128,6 +136,24 @@ fn every_helm_option_renders_as_it_does_natively_with_helm_4() {
 #[test]
 fn kustomizations_render_as_they_do_natively() {
     compare(include_str!("kustomize.yaml"), "helm");
+}
+
+#[test]
+fn a_remote_resource_renders_as_it_does_natively_and_is_never_stale() {
+    let version = Arc::new(AtomicUsize::new(1));
+    let served = version.clone();
+    let manifest = async move || format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: v{served:?}}}}}");
+    let remote = HttpServer::start(Router::new().route("/map.yaml", get(manifest)));
+    let kustomization = format!("{{namePrefix: our-, resources: ['{}/map.yaml']}}", remote.url());
+    let repo = GitRepo::with_files(&[("kustomization.yaml", &kustomization)]);
+    let sidecar = Sidecar::avp().start();
+    let (server, app) = (RepoServer::start(sidecar.socket_dir()), App::new(&repo, "."));
+    for number in [1, 2] {
+        version.store(number, Ordering::Relaxed);
+        let native = server.generate(&app.clone().with("kustomize", json!({}))).unwrap();
+        assert_eq!(native[0]["metadata"]["name"], format!("our-v{number}"));
+        assert_eq!(server.generate(&app.clone().plugin("avp")).unwrap(), native);
+    }
 }
 
 #[test]
