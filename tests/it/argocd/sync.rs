@@ -40,11 +40,13 @@ fn the_example_syncs_with_its_secrets_and_a_broken_chart_prunes_nothing() {
             ("argoproj.io/v1alpha1", "Application", "dashboard"),
             ("argoproj.io/v1alpha1", "Application", "backup"),
         ];
-        objects.map(|(api, kind, name)| {
-            cluster.get(api, kind, &lab.namespace, name).map(|it| it["metadata"]["uid"].clone())
-        })
+        // With no garbage collector running, a pruned object stays, marked as deleted.
+        let live = |object: &Value| object["metadata"]["deletionTimestamp"].is_null();
+        let uid = |object: Value| object["metadata"]["uid"].clone();
+        objects.map(|(api, kind, name)| cluster.get(api, kind, &lab.namespace, name).filter(live).map(uid))
     };
     let before = identities();
+    assert!(before.iter().all(Option::is_some));
     lab.repo.write("templates/broken.yaml", "{{ .Values.no.such.value }}").commit();
     argo.hard_refresh("homelab");
     let error = argo.wait_for_error("homelab");

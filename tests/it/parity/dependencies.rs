@@ -49,27 +49,43 @@ fn repositories(entries: Value) -> PathBuf {
     write(temp_dir().keep().join("repositories.yaml"), json!({"repositories": entries}).to_string())
 }
 
+#[track_caller]
+fn assert_renders_as_natively(repo: &GitRepo, objects: usize) {
+    let no_plugins = temp_dir();
+    let native = RepoServer::start(no_plugins.path()).generate(&App::new(repo, ".")).unwrap();
+    assert_eq!(native.len(), objects, "{native:?}");
+    for helm in HELMS {
+        let sidecar = Sidecar::avp().helm(helm).start();
+        let ours = RepoServer::start(sidecar.socket_dir()).generate(&App::new(repo, ".").plugin("avp"));
+        assert_eq!(ours.unwrap(), native, "{helm}");
+    }
+}
+
 #[test]
-fn http_dependencies_render_as_they_do_natively() {
+fn http_dependencies_with_ranges_aliases_and_conditions_render_as_they_do_natively() {
     let charts = ChartRepo::start();
-    publish(&charts, &["1.0.0", "1.1.0", "1.2.0-rc.1", "2.0.0"]);
+    publish(&charts, &["0.9.0", "1.0.0", "1.1.0", "1.2.0-rc.1", "2.0.0"]);
     charts.publish("other", "0.3.1", TEMPLATE);
     let repo = umbrella(json!([
         {"name": "part", "version": "^1.0.0", "repository": charts.url(), "alias": "first"},
         {"name": "part", "version": "2.0.0", "repository": charts.url(), "alias": "second"},
-        {"name": "part", "version": ">= 1.0, < 1.1", "repository": charts.url(), "alias": "unwanted", "condition": "unwanted.enabled"},
+        {"name": "part", "version": "0.9.0", "repository": charts.url(), "alias": "old", "condition": "old.enabled"},
         {"name": "other", "version": "0.x", "repository": format!("{}/", charts.url())},
     ]));
-    repo.write("values.yaml", "{first: {value: one}, unwanted: {enabled: false}}").commit();
-    let no_plugins = temp_dir();
-    let native = RepoServer::start(no_plugins.path()).generate(&App::new(&repo, ".")).unwrap();
-    assert_eq!(names(Ok(native.clone())).len(), 3, "{native:?}");
+    repo.write("values.yaml", "{first: {value: one}, old: {enabled: false}}").commit();
+    assert_renders_as_natively(&repo, 3);
+}
 
-    for helm in HELMS {
-        let sidecar = Sidecar::avp().helm(helm).start();
-        let ours = RepoServer::start(sidecar.socket_dir()).generate(&App::new(&repo, ".").plugin("avp"));
-        assert_eq!(ours.unwrap(), native, "{helm}");
-    }
+/// Helm gives each alias the first package in `charts/`, by file name, that its range allows.
+#[test]
+fn aliases_with_overlapping_ranges_get_the_versions_that_they_do_natively() {
+    let charts = ChartRepo::start();
+    publish(&charts, &["1.0.0", "1.1.0"]);
+    let repo = umbrella(json!([
+        {"name": "part", "version": "^1.0.0", "repository": charts.url(), "alias": "wide"},
+        {"name": "part", "version": ">= 1.0, < 1.1", "repository": charts.url(), "alias": "narrow"},
+    ]));
+    assert_renders_as_natively(&repo, 2);
 }
 
 #[test]
