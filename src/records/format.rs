@@ -72,7 +72,9 @@ pub(crate) enum Seen {
         revision: Option<String>,
     },
     Missing,
-    /// The store refused, or did not answer.
+    /// The store did not answer.
+    Unreachable,
+    /// The store refused.
     Unread,
 }
 

@@ -71,11 +71,15 @@ impl Fetch<'_> {
                 Some(Ok(secret)) => self.hand_out(normal, uses, secret, &mut outcome),
                 Some(Err(error)) => {
                     fetched.refused |= matches!(error, ReadError::Forbidden(_));
-                    let seen = if matches!(error, ReadError::NotFound(_)) { Seen::Missing } else { Seen::Unread };
+                    let seen = match error {
+                        ReadError::NotFound(_) => Seen::Missing,
+                        ReadError::Unreachable(_) => Seen::Unreachable,
+                        ReadError::Forbidden(_) | ReadError::Failed(_) => Seen::Unread,
+                    };
                     outcome.faults.add(retry::diagnostic(error), uses.values().flatten().copied());
                     seen
                 }
-                None => Seen::Unread,
+                None => Seen::Unreachable,
             };
             fetched.sightings.push(Sighting::new(normal, keys(uses), seen));
         }

@@ -151,6 +151,16 @@ fn a_change_between_a_read_and_its_record_is_caught() {
 }
 
 #[test]
+fn a_render_that_failed_in_an_outage_is_refreshed_after_it() {
+    let mut world = World::new();
+    world.render("outage", "c1", Seen::Unreachable);
+    world.wait(1.0);
+    world.finish_refresh();
+    world.wait(100.0);
+    assert_eq!((world.refreshes, world.deleted), (1, vec!["outage".to_owned()]));
+}
+
+#[test]
 fn a_render_that_is_ahead_of_the_watch_is_not_stale() {
     let mut world = World::new();
     world.hear(News::Records(Change::Deleted("first".into())));

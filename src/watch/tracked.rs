@@ -304,6 +304,7 @@ fn is_instance(writer: &str, app: &ObjectName) -> bool {
 
 fn describe(before: &Seen, now: &Seen) -> &'static str {
     match (before, now) {
+        (Seen::Unreachable, _) => "can be reached again",
         (Seen::Missing, _) => "was created",
         (_, Seen::Missing) => "was deleted",
         _ => "has changed",

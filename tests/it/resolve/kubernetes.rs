@@ -100,3 +100,22 @@ fn a_rotated_token_is_used_as_soon_as_the_old_one_stops_working() {
         (cluster.secret_reads(&new) > 0).then_some(())
     });
 }
+
+#[test]
+fn doctor_tells_an_account_with_no_role_from_one_that_may_get_only_named_secrets() {
+    let cluster = Cluster::shared();
+    let namespace = cluster.namespace("argocd");
+    let account = cluster.account(&namespace, "avp");
+    let names_the_role = || {
+        let outcome =
+            avp().arg("doctor").env("KUBECONFIG", &account.kubeconfig).env("ARGOCD_NAMESPACE", &namespace).run();
+        let report = outcome.stdout + &outcome.stderr;
+        assert_says(&report, &[&format!("get secrets in namespace {namespace}")]);
+        report.contains("a Role is missing")
+    };
+    assert!(names_the_role());
+    let rule = json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["db"], "verbs": ["get"]});
+    cluster.grant(&account, &namespace, json!([rule]));
+    assert!(!names_the_role());
+    assert_eq!(cluster.secret_reads(&account), 0);
+}

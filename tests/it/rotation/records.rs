@@ -78,6 +78,27 @@ fn secrets_that_may_be_got_but_not_watched_are_polled() {
 }
 
 #[test]
+fn the_watcher_outlives_a_restart_of_the_api_server() {
+    let mut cluster = Cluster::start();
+    cluster.install_argocd_crds();
+    cluster.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default-avp"}}));
+    let metadata = json!({"namespace": "default", "name": "web"});
+    cluster.apply(&json!({"apiVersion": APPLICATION, "kind": "Application", "metadata": metadata, "spec": {}}));
+    let kubeconfig = cluster.admin_kubeconfig();
+    let sidecar = Sidecar::avp().kubernetes(&kubeconfig, "default").env("AVP_TRACK_REFS", "true").start();
+    sidecar.client("avp").generate(&upload("<path:db#key>")).unwrap_err();
+    let mut watcher =
+        Process::spawn(avp().arg("watch").env("KUBECONFIG", kubeconfig).env("ARGOCD_NAMESPACE", "default"));
+    eventually("the watcher has started", || watcher.log().contains("watching").then_some(()));
+
+    cluster.restart();
+    cluster.put_secret("default", "db", &[("key", "value")]);
+    eventually("it asks for a refresh", || watcher.log().contains("Secret default/db was created").then_some(()));
+    watcher.signal(rustix::process::Signal::TERM);
+    assert!(watcher.wait().success());
+}
+
+#[test]
 fn a_watcher_that_may_not_read_the_records_stops_and_names_the_role() {
     let message = Install::new().watcher().env("AVP_RECORDS_NAMESPACE", "default").run().failure();
     assert!(message.contains("-n default --verb=list,watch --resource=configmaps"), "{message}");

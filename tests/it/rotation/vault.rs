@@ -19,8 +19,10 @@ fn a_change_in_vault_reaches_just_the_apps_that_use_it_even_if_the_watcher_was_d
 
     let install = Install::new();
     let url = format!("http://{address}");
-    let login = [("VAULT_ADDR", url.as_str()), ("AVP_AUTH_TYPE", "token"), ("VAULT_TOKEN", "root")];
-    install.cluster.put_secret(&install.namespace, "login", &login);
+    let set_token = |token: &str| {
+        let login = [("VAULT_ADDR", url.as_str()), ("AVP_AUTH_TYPE", "token"), ("VAULT_TOKEN", token)];
+        install.cluster.put_secret(&install.namespace, "login", &login);
+    };
     let rule = json!({"projects": ["default"], "store": "vault", "settingsSecret": "login", "allow": ["secret/*"]});
     let policy = write(temp_dir().keep().join("policy.yaml"), json!({"version": 1, "rules": [rule]}).to_string());
     let apps = [
@@ -30,6 +32,12 @@ fn a_change_in_vault_reaches_just_the_apps_that_use_it_even_if_the_watcher_was_d
         ("early", "<path:secret/data/late#key>"),
     ];
     let sidecar = install.sidecar().env("AVP_POLICY", &policy).start();
+    let upload = Upload::files(&[("app.yaml", &output("app", apps[0].1))]).project("default");
+    set_token("revoked");
+    sidecar.client("avp").generate(&upload).unwrap_err();
+    set_token("root");
+    sidecar.client("avp").generate(&upload).expect("a refused login has the settings Secret read again");
+
     let mut world = World::start(install, sidecar, &apps, &["--self-heal-timeout-seconds=1"]);
     let watch =
         |install: &Install| Process::spawn(install.watcher().env("AVP_POLICY", &policy).arg("--poll-interval=1s"));
