@@ -15,15 +15,12 @@ use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use prometheus_client::registry::Registry;
 
+pub(crate) use self::gate::{Gate, Verdict};
 use self::{
     fetch::Fetch,
     operator::Operator,
     retry::Patience,
     stores::{Layers, OpenStore, Stores},
-};
-pub(crate) use self::{
-    gate::{Gate, Verdict},
-    probe::Probe,
 };
 use crate::{
     app::App,
