@@ -21,7 +21,7 @@ use crate::{lab::Lab, report::Line};
 type Row = fn(&Lab) -> Vec<Line>;
 
 /// `rotation` is last, since it leaves the cluster full.
-const ROWS: [(&str, Row); 11] = [
+const ROWS: [(&str, Row); 12] = [
     ("large", rows::render::large),
     ("small", rows::render::small),
     ("plain", rows::render::plain),
@@ -31,6 +31,7 @@ const ROWS: [(&str, Row); 11] = [
     ("scale", rows::scale::tenfold),
     ("idle", rows::scale::idle),
     ("check", rows::check::against_grep),
+    ("limits", rows::limits::under_a_cap),
     ("soak", rows::soak::mixed_calls),
     ("rotation", rows::rotation::watcher),
 ];
