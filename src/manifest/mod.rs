@@ -45,8 +45,17 @@ impl Unreadable {
 
 /// Every non-null document of a stream, of any shape. `name` is the place in errors.
 pub(crate) fn documents(text: &str, name: &str, limits: &Limits) -> Result<Vec<Value>, Diagnostic> {
+    each_document(text, name, limits).collect()
+}
+
+/// The same, one at a time. The limits bound a document, so a tenant's stream must not be held whole.
+pub(crate) fn each_document<'a>(
+    text: &'a str,
+    name: &'a str,
+    limits: &'a Limits,
+) -> impl Iterator<Item = Result<Value, Diagnostic>> + 'a {
     let mut stream = Stream::new(text, name, limits);
-    std::iter::from_fn(|| stream.document()).collect()
+    std::iter::from_fn(move || stream.document())
 }
 
 /// The one document of a text that is no stream of manifests.

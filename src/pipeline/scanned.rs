@@ -142,11 +142,16 @@ pub(crate) fn reread(json: &str) -> Result<Value, Diagnostic> {
 
 /// The documents of a stream as JSON, unscanned and of any shape, as the stock server passes them on.
 pub(crate) fn split(stream: &Stream, limits: &Limits) -> Result<Vec<String>, Diagnostic> {
-    let documents = manifest::documents(&text::decode(&stream.bytes, &stream.name)?, &stream.name, limits)?;
-    if documents.iter().all(is_empty_list) {
-        return Err(nothing(std::slice::from_ref(stream)));
+    let (mut objects, mut size, mut deploys) = (Vec::new(), 0, false);
+    for document in manifest::each_document(&text::decode(&stream.bytes, &stream.name)?, &stream.name, limits) {
+        let document = document?;
+        let json = document.to_string();
+        deploys |= !is_empty_list(&document);
+        size += json.len() + size_of::<String>();
+        limits.filled_output.check(size)?;
+        objects.push(json);
     }
-    Ok(documents.iter().map(Value::to_string).collect())
+    if deploys { Ok(objects) } else { Err(nothing(std::slice::from_ref(stream))) }
 }
 
 /// Argo CD drops such a list, as it would nothing at all.

@@ -9,13 +9,15 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{
-    Stream, documents,
+    Stream,
     tool::{Run, Tools},
 };
 use crate::{
     app::App,
     diagnostic::{Diagnostic, Kind},
+    manifest,
     settings::Settings,
+    text,
     workspace::{Item, RepoPath, Snapshot, Workspace, outside, path},
 };
 
@@ -180,9 +182,9 @@ impl Survey<'_> {
     }
 
     fn read(&mut self, yaml: &[u8], origin: &Origin<'_>) -> Result<(), Diagnostic> {
-        documents(yaml, origin.file.as_str(), self.workspace)?
-            .iter()
-            .try_for_each(|document| self.field("", document, 0, origin))
+        let name = origin.file.as_str();
+        manifest::each_document(&text::decode(yaml, name)?, name, self.workspace.limits())
+            .try_for_each(|document| self.field("", &document?, 0, origin))
     }
 
     /// Field names are matched in any letter case, as Go's JSON decoder does.

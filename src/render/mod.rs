@@ -23,7 +23,9 @@ use self::{
 use crate::{
     app::App,
     diagnostic::{Diagnostic, Report},
+    manifest,
     settings::Settings,
+    text,
     workspace::{Snapshot, Workspace},
 };
 
@@ -144,9 +146,6 @@ pub(crate) fn kind(workspace: &Workspace) -> Result<Applies, Diagnostic> {
 
 /// The one document of a file that steers a render, or null.
 fn document(bytes: &[u8], name: &str, workspace: &Workspace) -> Result<serde_json::Value, Diagnostic> {
-    Ok(documents(bytes, name, workspace)?.into_iter().next().unwrap_or_default())
-}
-
-fn documents(bytes: &[u8], name: &str, workspace: &Workspace) -> Result<Vec<serde_json::Value>, Diagnostic> {
-    crate::manifest::documents(&crate::text::decode(bytes, name)?, name, workspace.limits())
+    let text = text::decode(bytes, name)?;
+    manifest::each_document(&text, name, workspace.limits()).next().unwrap_or(Ok(serde_json::Value::Null))
 }

@@ -1,6 +1,6 @@
 //! A folder of YAML and JSON files.
 
-use globset::{Glob, GlobMatcher};
+use globset::{GlobBuilder, GlobMatcher};
 use memchr::memmem;
 
 use super::{Stream, parameters::Parameters};
@@ -108,5 +108,6 @@ fn glob(given: &Parameters, name: &str) -> Result<Option<GlobMatcher>, Diagnosti
         Diagnostic::input(format!("the parameter {name:?} is no glob: {}", error.kind()))
             .help("write one such as *.yaml or {a.yaml,b/*}")
     };
-    given.text(name).map(|text| Ok(Glob::new(&text.replace("**", "*")).map_err(invalid)?.compile_matcher())).transpose()
+    let compile = |text: &str| GlobBuilder::new(&text.replace("**", "*")).empty_alternates(true).build();
+    given.text(name).map(|text| Ok(compile(text).map_err(invalid)?.compile_matcher())).transpose()
 }

@@ -1,6 +1,6 @@
 //! A private folder that lasts as long as one job.
 
-use std::path::Path;
+use std::{fs::Permissions, os::unix::fs::PermissionsExt, path::Path};
 
 use crate::diagnostic::Diagnostic;
 
@@ -12,7 +12,14 @@ impl Scratch {
     pub(crate) fn new(parent: &Path) -> Result<Self, Diagnostic> {
         let failed = |error| Diagnostic::io(format!("make a folder in {}", parent.display()), &error);
         let parent = parent.canonicalize().map_err(failed)?;
-        Ok(Self(tempfile::Builder::new().prefix("avp-").tempdir_in(parent).map_err(failed)?.into()))
+        Ok(Self(
+            tempfile::Builder::new()
+                .prefix("avp-")
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(parent)
+                .map_err(failed)?
+                .into(),
+        ))
     }
 
     /// Canonical.

@@ -3,21 +3,13 @@
 use serde_json::Value;
 
 use super::package;
-use crate::{diagnostic::Diagnostic, text, workspace::Snapshot};
+use crate::{diagnostic::Diagnostic, render::document, workspace::Snapshot};
 
 const REFERENCES: [&str; 4] = ["$ref", "$dynamicRef", "$recursiveRef", "$schema"];
 
 pub(super) fn check(files: &Snapshot) -> Result<(), Diagnostic> {
     let mut check_one = |name: &str, bytes: &[u8]| {
-        let text = text::decode(bytes, name)?;
-        if text.trim().is_empty() {
-            return Ok(None);
-        }
-        let schema: Value = serde_json::from_str(&text).map_err(|error| {
-            Diagnostic::input("the schema is not JSON")
-                .at(format!("{name}:{}", error.line()))
-                .help("mend it, or set skipSchemaValidation")
-        })?;
+        let schema = document(bytes, name, files.workspace())?;
         Ok(local_reference(&schema).map(|reference| {
             Diagnostic::input(format!("the schema's reference {reference:?} leads outside the repo"))
                 .at(name)

@@ -16,6 +16,7 @@ use crate::{
     workspace::{Item, Snapshot},
 };
 
+const MERGED: &str = "the merged values";
 const PRINTER: &str = "printer";
 const PRINTER_FILES: [(&str, &str); 2] = [
     ("Chart.yaml", "apiVersion: v2\nname: values\nversion: 1.0.0\n"),
@@ -78,12 +79,13 @@ impl Staged {
         let mut run = Run::new(["template", PRINTER].into_iter().chain(values.into_iter().map(String::as_str)));
         run.reads.clone_from(&self.release.arguments.own_files);
         let output = tools.run("helm", run, &self.scratch).await.map_err(|fault| self.explain(fault))?;
-        let printed = document(&output, "the merged values", self.release.files.workspace())?;
+        let printed = document(&output, MERGED, self.release.files.workspace())?;
         let json = printed["values"].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
-        json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(|| {
+        let json = json.ok_or_else(|| {
             Diagnostic::new(Kind::Internal, "helm did not print the merged values")
                 .help("use Helm 3 or 4, or switch fillValues off")
-        })
+        })?;
+        document(&json, MERGED, self.release.files.workspace())
     }
 }
 

@@ -22,7 +22,7 @@ fn dry_run(repo: &GitRepo, sources: Value, args: &[&str]) -> Outcome {
     let spec = json!({"project": "default", "destination": {"namespace": "prod"}, "sources": sources});
     repo.write(
         "argocd/web.yaml",
-        &json!({"kind": "Application", "metadata": {"name": "web"}, "spec": spec}).to_string(),
+        json!({"kind": "Application", "metadata": {"name": "web"}, "spec": spec}).to_string(),
     );
     avp()
         .current_dir(repo.path().join("argocd"))
