@@ -1,0 +1,26 @@
+# avp links against glibc, so the builder's (2.36 here) must be no newer than the runtime's.
+ARG BUILDER_IMAGE=docker.io/library/rust:1.95-bookworm
+# Brings helm, kustomize, git, tini, CA certificates, the shell tools and the user 999.
+ARG RUNTIME_IMAGE=quay.io/argoproj/argocd:v3.4.3
+
+FROM --platform=$BUILDPLATFORM $BUILDER_IMAGE AS builder
+ARG BUILDARCH
+ARG TARGETARCH
+ARG CARGO_PROFILE=release
+ARG CARGO_FLAGS=""
+WORKDIR /src
+COPY . .
+RUN scripts/image-build /out
+
+# Nothing runs in this stage, so a build for another processor needs no emulator.
+FROM $RUNTIME_IMAGE
+# This replaces Argo CD's link argocd-cmp-server, and leaves argocd itself alone.
+COPY --from=builder /out/ /usr/local/bin/
+COPY plugin.yaml /home/argocd/cmp-server/config/plugin.yaml
+COPY LICENSE /usr/share/doc/avp/LICENSE
+# glibc would otherwise keep freed memory in up to eight arenas for each core of the node.
+ENV MALLOC_ARENA_MAX=2
+USER 999
+# tini reaps what a killed helm or plugin command leaves behind.
+ENTRYPOINT ["/usr/bin/tini", "--", "/usr/local/bin/avp"]
+CMD ["serve"]

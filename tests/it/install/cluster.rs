@@ -1,0 +1,149 @@
+//! The chart in a real API server.
+
+use std::{collections::BTreeMap, fs};
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{pods::kustomized, release::Release};
+use crate::support::{App, Controller, GitRepo, RepoServer, Upload, eventually, find, project_path};
+
+const SIDECAR: &str = "argocd-repo-server";
+const WATCHER: &str = "avp-watch";
+
+fn secret_with(placeholder: &str) -> String {
+    format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: filled}}\nstringData:\n  value: {placeholder}\n")
+}
+
+#[test]
+fn both_pods_are_admitted_at_the_restricted_level() {
+    let release = Release::prepare();
+    release.install(&json!({"watcher": {"enabled": true}, "podMonitor": {"networkPolicy": true}}));
+    let create = |mut pod: Value| {
+        pod["metadata"]["generateName"] = json!("pod-");
+        let path = format!("/api/v1/namespaces/{}/pods?fieldValidation=Strict", release.namespace);
+        let answer = release.cluster.request(Method::POST, &path).json(&pod).send().unwrap();
+        (answer.status().as_u16(), answer.text().unwrap())
+    };
+    let mut deployment = find(&kustomized(), "Deployment", SIDECAR).clone();
+    deployment["metadata"]["namespace"] = json!(release.namespace);
+    let mut repo_server = release.cluster.apply(&deployment)["spec"]["template"].take();
+    for pod in [repo_server.clone(), release.watcher_pod()] {
+        let (status, answer) = create(pod);
+        assert_eq!(status, 201, "{answer}");
+    }
+    repo_server["spec"]["initContainers"][0]["securityContext"].take();
+    assert_eq!(create(repo_server).0, 403, "the level is not enforced");
+}
+
+#[test]
+fn the_sidecar_and_the_watcher_each_have_only_their_own_rights() {
+    let release = Release::prepare();
+    let (argocd, records) = (release.namespace.as_str(), format!("{}-avp", release.namespace));
+    let [open, named, team] = ["open", "named", "team"].map(|prefix| release.cluster.namespace(prefix));
+    let rule = json!({"projects": ["a"], "store": "vault", "settingsSecret": format!("{team}:login"), "allow": ["*"]});
+    release.install(&json!({
+        "secrets": [{"namespace": open}, {"namespace": named, "names": ["db"]}],
+        "settingsSecret": "store",
+        "policy": {"version": 1, "rules": [rule]},
+        "watcher": {"enabled": true, "applicationNamespaces": [team, argocd]},
+    }));
+    let rights: [(&str, &str, &[&str]); 17] = [
+        (&open, "get secrets any", &[SIDECAR, WATCHER]),
+        (&open, "watch secrets", &[WATCHER]),
+        (&named, "get secrets db", &[SIDECAR, WATCHER]),
+        (argocd, "get secrets store", &[SIDECAR, WATCHER]),
+        (&team, "get secrets login", &[SIDECAR, WATCHER]),
+        (&records, "create configmaps", &[SIDECAR]),
+        (&records, "delete configmaps", &[WATCHER]),
+        (argocd, "patch applications.argoproj.io", &[WATCHER]),
+        (&team, "patch applications.argoproj.io", &[WATCHER]),
+        (&open, "list secrets", &[WATCHER]),
+        (&open, "patch applications.argoproj.io", &[]),
+        (&named, "get secrets other", &[]),
+        (&named, "list secrets", &[]),
+        (argocd, "get secrets argocd-secret", &[]),
+        (argocd, "create configmaps", &[]),
+        (argocd, "patch configmaps argocd-cm", &[]),
+        (argocd, "update configmaps avp-config", &[]),
+    ];
+    for (namespace, action, holders) in rights {
+        holders.iter().for_each(|account| release.wait_until_it_may(account, namespace, action));
+        for account in [SIDECAR, WATCHER].iter().filter(|account| !holders.contains(account)) {
+            assert!(!release.may(account, namespace, action), "{account} may {action} in {namespace}");
+        }
+    }
+}
+
+#[test]
+fn a_sidecar_with_only_the_charts_roles_renders_the_example() {
+    let release = Release::prepare();
+    let (cluster, argocd) = (release.cluster, release.namespace.as_str());
+    cluster.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "databases"}}));
+    let secrets = fs::read_to_string(project_path("examples/homelab/secrets.yaml")).unwrap();
+    let secrets: BTreeMap<String, BTreeMap<String, String>> = serde_yaml::from_str(&secrets).unwrap();
+    for (path, data) in &secrets {
+        let (namespace, name) = path.split_once(':').unwrap_or((argocd, path));
+        cluster.put_secret(namespace, name, &data.iter().map(|(key, value)| (key.as_str(), value)).collect::<Vec<_>>());
+    }
+    release.install(&json!({"secrets": [{"namespace": argocd}, {"namespace": "databases", "names": ["postgres"]}]}));
+    release.wait_until_it_may(SIDECAR, argocd, "get secrets github-app");
+    release.wait_until_it_may(SIDECAR, "databases", "get secrets postgres");
+    let sidecar = release.start_sidecar();
+    let upload = Upload::folder(project_path("examples/homelab"));
+    for plugin in ["avp", "avp-auto"] {
+        let rendered = json!(sidecar.client(plugin).generate(&upload).unwrap()).to_string();
+        assert!(rendered.contains(&secrets["github-app"]["installation-id"]) && !rendered.contains("<path:"));
+    }
+}
+
+#[test]
+fn a_first_policy_applies_without_a_restart_and_so_does_its_removal() {
+    let release = Release::prepare();
+    release.cluster.put_secret(&release.namespace, "db", &[("password", "made-up")]);
+    release.cluster.put_secret(&release.namespace, "argocd-secret", &[("password", "made-up")]);
+    let secrets = json!([{"namespace": release.namespace}]);
+    release.install(&json!({"secrets": secrets}));
+    release.wait_until_it_may(SIDECAR, &release.namespace, "get secrets db");
+    let sidecar = release.start_sidecar();
+    let render = |name: &str| {
+        let manifest = secret_with(&format!("<path:{name}#password>"));
+        sidecar.client("avp").generate(&Upload::files(&[("secret.yaml", manifest.as_str())]).project("team"))
+    };
+    assert_eq!(render("db").unwrap()[0]["stringData"]["value"], "made-up");
+    assert_eq!(render("argocd-secret").unwrap_err().code(), tonic::Code::PermissionDenied);
+
+    let policy = json!({"version": 1, "rules": [{"projects": ["other"], "allow": ["db"]}]});
+    release.install(&json!({"secrets": secrets, "policy": policy}));
+    assert_eq!(render("db").unwrap_err().code(), tonic::Code::PermissionDenied);
+
+    release.install(&json!({"secrets": secrets}));
+    assert_eq!(render("db").unwrap()[0]["stringData"]["value"], "made-up");
+}
+
+#[test]
+fn one_value_makes_a_changed_secret_reach_the_cluster() {
+    let release = Release::prepare();
+    let (cluster, argocd) = (release.cluster, release.namespace.as_str());
+    cluster.put_secret(argocd, "db", &[("password", "old")]);
+    release.install(&json!({"secrets": [{"namespace": argocd}], "watcher": {"enabled": true}}));
+    release.wait_until_it_may(SIDECAR, argocd, "get secrets db");
+    let sidecar = release.start_sidecar();
+    let server = RepoServer::start(sidecar.socket_dir());
+    let argo = Controller::start(cluster, argocd, &server);
+    let _watcher = release.start_watcher();
+    let repo = GitRepo::with_files(&[("app/secret.yaml", secret_with("<path:db#password>").as_str())]);
+    let destination = cluster.namespace("web");
+    argo.create(&App { namespace: destination.clone(), ..App::new(&repo, "app").plugin("avp") });
+    let wait_for = |value: &str| {
+        let live = || cluster.secret_value(&destination, "filled", "value").filter(|live| live == value);
+        eventually(&format!("the live Secret holds {value}"), live);
+    };
+    wait_for("old");
+    cluster.put_secret(argocd, "db", &[("password", "new")]);
+    wait_for("new");
+    eventually("the watcher leaves an Event", || {
+        let events = cluster.get("v1", "Event", argocd, "")?;
+        events["items"].as_array()?.iter().any(|event| event["reason"] == "SecretChanged").then_some(())
+    });
+}

@@ -1,0 +1,6 @@
+//! The chart and the files in `deploy/`. No kubelet runs here, so `release` starts their containers' commands itself.
+
+mod chart;
+mod cluster;
+mod pods;
+mod release;

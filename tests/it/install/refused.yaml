@@ -1,0 +1,13 @@
+# Values that the chart refuses, and a word of its message.
+- {says: secret, values: {secret: [{namespace: a}]}}
+- {says: names, values: {secrets: [{namespace: a, names: []}]}}
+- {says: names, values: {secrets: [{namespace: a, names: null}]}}
+- {says: names, values: {secrets: [{namespace: a, names: ["db-*"]}]}}
+- {says: namespace, values: {secrets: [{namespace: "*"}]}}
+- {says: twice, values: {secrets: [{namespace: a}, {namespace: a, names: [db]}]}}
+- {says: rules, values: {policy: {version: 1}}}
+- {says: alow, values: {policy: {version: 1, rules: [{projects: [a], alow: [b]}]}}}
+- {says: AVP_POLICY, values: {settings: {AVP_POLICY: /other.yaml}}}
+- {says: extraPlugins, values: {extraPlugins: {avp: {generate: {command: [cat]}}}}}
+- {says: recordsNamespace, values: {watcher: {enabled: true, recordsNamespace: argocd}}}
+- {says: repoServer.serviceAccount, values: {watcher: {enabled: true}, repoServer: {serviceAccount: avp-watch}}}
