@@ -28,7 +28,7 @@ mod sops;
 #[cfg(feature = "vault")]
 mod vault;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 
@@ -36,7 +36,6 @@ pub(crate) use self::kinds::{is_setting, open};
 use crate::{
     diagnostic::Diagnostic,
     secret::{SecretId, Values},
-    settings::Settings,
     workspace::Workspace,
 };
 
