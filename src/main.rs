@@ -2,6 +2,7 @@
 #![allow(dead_code)]
 
 mod app;
+mod check;
 mod cli;
 mod cluster;
 mod confine;

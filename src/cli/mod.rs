@@ -1,11 +1,13 @@
 //! Arguments in, exit code out. Only this module reads the environment.
 
 mod application;
+mod check;
 mod discover;
 mod doctor;
 mod generate;
 mod logging;
 mod output;
+mod refs;
 mod serve;
 mod stores;
 mod upstream;
@@ -42,6 +44,8 @@ struct Avp {
 #[derive(Subcommand)]
 enum Command {
     Generate(Box<generate::Generate>),
+    Check(check::Check),
+    Refs(refs::Refs),
     Serve(serve::Serve),
     Watch(watch::Watch),
     Discover(discover::Discover),
@@ -72,6 +76,8 @@ pub(crate) fn main() -> ExitCode {
     let environment = environment();
     exit(match command {
         Command::Generate(command) => run(command.run(environment)),
+        Command::Check(command) => run(command.run(environment)),
+        Command::Refs(command) => run(command.run(environment)),
         Command::Serve(command) => run_to_end(command.run(environment)),
         Command::Watch(command) => run_to_end(command.run(environment)),
         Command::Discover(command) => command.run(&environment),

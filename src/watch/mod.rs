@@ -6,7 +6,7 @@ mod bucket;
 mod feed;
 mod feeds;
 mod metrics;
-mod objects;
+pub(crate) mod objects;
 mod secrets;
 mod state;
 #[cfg(test)]

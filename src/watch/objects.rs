@@ -13,7 +13,7 @@ use crate::{
 
 /// Argo CD acts on this annotation, and removes it when the refresh is done.
 pub(super) const REFRESH: &str = "argocd.argoproj.io/refresh";
-const AUTO_REFRESH: &str = "avp.kubernetes.io/auto-refresh";
+pub(crate) const AUTO_REFRESH: &str = "avp.kubernetes.io/auto-refresh";
 const ARGOCD_MANAGER: &str = "argocd-controller";
 
 /// Kubernetes orders the changes to one kind of object by this number.

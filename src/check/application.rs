@@ -1,0 +1,125 @@
+//! Applications that keep placeholders from the plugin, or let Argo CD change their values.
+
+use std::path::{Path, PathBuf};
+
+use globset::Glob;
+
+use super::{
+    finding::Rule,
+    inspect::{self, Document, Scope},
+    node::Fields,
+    placeholders::Owner,
+    walk,
+};
+use crate::{
+    app::App,
+    diagnostic::Diagnostic,
+    fill::modifier::Modifier,
+    limits::Limits,
+    manifest::tree::Node,
+    render::needs_avp,
+    workspace::{Workspace, path::clean},
+};
+
+pub(super) fn check(document: &mut Document, application: &Node, owner: &Owner) {
+    let Some(spec) = application.get("spec") else { return };
+    let spec = spec.get("template").and_then(|template| template.get("spec")).unwrap_or(spec);
+    // As in Argo CD, `sources` wins over `source`.
+    let several = spec.items_of("sources");
+    for source in several.iter().chain(spec.get("source").filter(|_| several.is_empty())) {
+        dollars(document, source, owner);
+        if document.scope == Scope::Everything {
+            bypass(document, source);
+        }
+    }
+}
+
+/// The fields that Argo CD's repo-server passes through `Envsubst`.
+fn dollars(document: &mut Document, source: &Node, owner: &Owner) {
+    let jsonnet = source.get("directory").and_then(|directory| directory.get("jsonnet"));
+    let lists =
+        [(source.get("helm"), "parameters"), (source.get("plugin"), "env"), (jsonnet, "extVars"), (jsonnet, "tlas")];
+    let entries = lists.into_iter().filter_map(|(parent, name)| Some(parent?.items_of(name))).flatten();
+    let mut values: Vec<_> = entries.filter_map(|entry| entry.get("value")).collect();
+    if let Some(kustomize) = source.get("kustomize") {
+        let annotations = kustomize.get("commonAnnotations").filter(|_| is_on(kustomize, "commonAnnotationsEnvsubst"));
+        values.extend([kustomize.get("images"), kustomize.get("commonLabels"), annotations].into_iter().flatten());
+    }
+    for value in values {
+        for (span, found) in owner.written(document, value) {
+            if !matches!(
+                found.modifiers.last(),
+                Some(Modifier::Base64Encode | Modifier::Sha256Sum | Modifier::UrlEncode)
+            ) {
+                let fault = Diagnostic::input("once this is filled, Argo CD takes any $ in the value for a variable")
+                    .help("move it to helm.valuesObject, the plugin parameter \"values\" or the app's own files");
+                document.report(Rule::DOLLAR, span, fault);
+            }
+        }
+    }
+}
+
+fn is_on(options: &Node, name: &str) -> bool {
+    options.string(name).is_some_and(|text| text.eq_ignore_ascii_case("true"))
+}
+
+fn bypass(document: &mut Document, source: &Node) {
+    // Argo CD drops options that are all at their zero values.
+    let is_set = |value: &Node| match value.text() {
+        Some(text) => !matches!(text, "" | "false" | "null"),
+        None => !value.items().is_empty() || !value.entries().is_empty(),
+    };
+    for field in ["helm", "kustomize", "directory"] {
+        let Some((key, options)) = source.entry(field) else { continue };
+        if !options.entries().iter().any(|(_, value)| is_set(value)) {
+            continue;
+        }
+        let Some(path) = source.string("path").and_then(|path| clean("", path)) else { continue };
+        let Some(root) = checkout(&document.file.path) else { continue };
+        if let Some(file) = with_placeholder(&root, &path, field, options, document.limits) {
+            let message = format!("`{field}:` keeps Argo CD from calling the plugin, but {file} has a placeholder");
+            let help = format!("remove `{field}:`; docs/rendering.md shows its options as `plugin.parameters`");
+            document.report(Rule::BYPASSED, key.span.clone(), Diagnostic::input(message).help(help));
+        }
+    }
+}
+
+/// The checkout that holds a file, else the current folder.
+fn checkout(file: &Path) -> Option<PathBuf> {
+    let file = file.canonicalize().ok()?;
+    let top = file.ancestors().find(|folder| folder.join(".git").exists());
+    top.map(Path::to_owned).or_else(|| Path::new(".").canonicalize().ok())
+}
+
+/// A file that the native renderer would read, and that holds a placeholder.
+fn with_placeholder(root: &Path, path: &str, field: &str, options: &Node, limits: &Limits) -> Option<String> {
+    let folder = Some(root.join(path)).filter(|folder| folder.is_dir())?;
+    let files: Vec<_> = match field {
+        "kustomize" => {
+            let workspace = Workspace::on_disk(root.to_owned(), path, *limits).ok()?;
+            return needs_avp(&workspace, &App::default()).filter(|why| !why.starts_with("undecided"));
+        }
+        "helm" => {
+            let named = options.items_of("valueFiles").iter().filter_map(Node::text);
+            let named = named.filter_map(|name| clean(if name.starts_with('/') { "" } else { path }, name));
+            let own = ["values.yaml", "templates", "charts"].map(|name| folder.join(name));
+            own.into_iter().chain(named.map(|name| root.join(name))).flat_map(|at| walk::below(&at, None)).collect()
+        }
+        _ => {
+            let glob =
+                |name| Some(Glob::new(options.string(name).filter(|glob| !glob.is_empty())?).ok()?.compile_matcher());
+            let (include, exclude) = (glob("include"), glob("exclude"));
+            let is_read = |name: &Path| {
+                include.as_ref().is_none_or(|glob| glob.is_match(name))
+                    && !exclude.as_ref().is_some_and(|glob| glob.is_match(name))
+            };
+            let files = walk::below(&folder, (!is_on(options, "recurse")).then_some(1));
+            files.filter(|file| file.strip_prefix(&folder).is_ok_and(is_read)).collect()
+        }
+    };
+    let holds_one = |file: &&PathBuf| {
+        let survey = inspect::file(file, limits, Scope::OwnText).ok().flatten();
+        survey.is_some_and(|survey| !survey.built.is_empty() || survey.uses.iter().any(|used| !used.in_application))
+    };
+    Some(files.iter().find(holds_one)?.strip_prefix(root).ok()?.display().to_string())
+}

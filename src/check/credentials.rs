@@ -1,0 +1,101 @@
+//! Credentials that are written out in a Secret.
+//!
+//! Secrets also hold names, hosts and switches, so only a telling key or a URL with a password counts.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{finding::Rule, inspect::Document, node::Fields, skeleton::MARK};
+use crate::{
+    diagnostic::Diagnostic,
+    fill,
+    manifest::{scalar::decode_base64, tree::Node},
+};
+
+static TELLING_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?ix-u) (?: password | passwd | passphrase | token | secret | (?:^|[._-]) (?:pass|pwd|auth)
+            | (?:api|access|secret|private|encryption|signing|master|account|license) [._-]? key ) $",
+    )
+});
+
+/// Keys that name a credential kept elsewhere.
+static POINTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)existing|(?:tls|pull)[._-]?secret"));
+
+/// Stand-ins, switches, paths, hashes, and what other tools decrypt or replace.
+static NO_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?isx) ^(?: true | false | yes | no | on | off | null | none | ~ | [x*.]+ | todo | tbd | dummy | example
+            | placeholder | redacted | (?:change|replace)[\ _-]?(?:me|it|this|with).* | your[\ _-].*
+            | /[a-z]+/[a-z0-9_./-]+ | \$[a-z_][a-z0-9_.:-]* | \$(?:2[abxy]?|argon2[a-z]*|apr1|pbkdf2[a-z0-9-]*|[56])\$.*
+            | (?:ENC\[|ref\+|vault:|op://|!).* | .*(?:\$\{|\$\(|\{\{|\{%|<.+>).* | __.+__ | %.+% | [|>\[{][-+\]}]? )$",
+    )
+});
+
+static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^\s:/@]*:([^\s/@]+)@"));
+
+/// A setting of an embedded YAML, JSON, INI or env file.
+static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?m)(?:^[ \t-]*|[{,] *)["']?([A-Za-z0-9_.-]+)["']?[ \t]*[:=][ \t]*("[^"\n]*"|[^\s{][^\n]*)"#)
+});
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+pub(super) fn in_secret(document: &mut Document, secret: &Node) {
+    if secret.get("sops").is_some() {
+        return;
+    }
+    for field in ["data", "stringData"] {
+        for (key, value) in secret.entries_of(field) {
+            let Some((name, text)) = key.text().zip(value.text()) else { continue };
+            let decoded = decode_base64(text.as_bytes()).filter(|_| field == "data");
+            let plain = decoded.as_deref().map_or(text.into(), String::from_utf8_lossy);
+            if let Some(literal) = credential(name, &plain) {
+                document.survey.literals.extend([literal.to_owned(), text.to_owned()]);
+                document.report(Rule::CREDENTIAL, key.span.clone(), fault(name));
+            }
+        }
+    }
+}
+
+/// The `literals` of a kustomization's `secretGenerator`.
+pub(super) fn in_generators(document: &mut Document, mapping: &Node) {
+    for literal in mapping.items_of("secretGenerator").iter().flat_map(|generator| generator.items_of("literals")) {
+        let Some((name, text)) = literal.text().and_then(|text| text.split_once('=')) else { continue };
+        if credential(name, text).is_some() {
+            document.report(Rule::CREDENTIAL, literal.span.start..literal.span.start, fault(name));
+        }
+    }
+}
+
+fn fault(name: &str) -> Diagnostic {
+    Diagnostic::input(format!("the Secret's entry {:?} holds a literal credential", name.replace(MARK, "")))
+        .help("move it to the store and write <path:PATH#KEY>; if it was ever pushed, replace the credential")
+}
+
+fn credential<'a>(name: &str, text: &'a str) -> Option<&'a str> {
+    // A key has a rule of its own.
+    let whole =
+        Some(text.trim()).filter(|text| is_telling(name) && !text.contains('\n') && !text.contains("-----BEGIN"));
+    let in_urls = URL_PASSWORD.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()));
+    let settings = SETTING.captures_iter(text).map(|found| found.extract().1);
+    let in_settings = settings.filter(|[name, _]| is_telling(name)).map(|[_, value]| value);
+    let values = whole.into_iter().chain(in_urls).chain(in_settings);
+    values.map(|value| value.trim().trim_matches(['"', '\''])).find(|value| is_literal(value))
+}
+
+fn is_telling(name: &str) -> bool {
+    TELLING_KEY.is_match(name) && !POINTER.is_match(name)
+}
+
+fn is_literal(value: &str) -> bool {
+    !value.is_empty()
+        && !value.starts_with("# ")
+        && !value.contains(MARK)
+        && !value.contains("<path")
+        && !fill::mentions(value.as_bytes())
+        && !NO_CREDENTIAL.is_match(value)
+}

@@ -1,0 +1,57 @@
+//! A template with its `{{ actions }}` painted over, so that the YAML around them can be parsed.
+//!
+//! Every byte keeps its offset.
+
+use std::{borrow::Cow, ops::Range, sync::LazyLock};
+
+use regex::Regex;
+
+/// Starts the word that stands for an action.
+pub(super) const MARK: &str = "\u{e000}";
+
+pub(super) struct Skeleton<'a> {
+    pub(super) text: Cow<'a, str>,
+    pub(super) actions: Vec<Range<usize>>,
+}
+
+impl<'a> Skeleton<'a> {
+    pub(super) fn of(source: &'a str) -> Self {
+        static ACTION: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"\{\{-? ?/\*(?s:.*?)\*/ ?-?\}\}|\{\{(?:"(?:[^"\\\n]|\\.)*"|`[^`]*`|[^`{])*?\}\}"#)
+                .expect("the pattern is valid")
+        });
+        let actions: Vec<_> = match source.contains("{{") {
+            true => ACTION.find_iter(source).map(|found| found.range()).collect(),
+            false => return Self { text: source.into(), actions: Vec::new() },
+        };
+        let (mut text, mut copied) = (String::with_capacity(source.len()), 0);
+        for run in actions.chunk_by(|left, right| source[left.end..right.start].chars().all(is_blank)) {
+            let (Some(first), Some(last)) = (run.first(), run.last()) else { continue };
+            let before = source[copied..first.start].trim_end_matches(is_blank);
+            let starts_line = before.is_empty() || before.ends_with('\n');
+            let ends_line = source[last.end..].trim_start_matches(is_blank).chars().next().is_none_or(|c| c == '\n');
+            if ends_line && (starts_line || source[first.start..last.end].contains("nindent")) {
+                // Line breaks are the only padding that a block scalar takes at any indentation.
+                text += before;
+                text += &"\n".repeat(last.end - text.len());
+            } else {
+                text += &source[copied..first.start];
+                text += MARK;
+                text += &"_".repeat(last.end - text.len());
+            }
+            copied = last.end;
+        }
+        text += &source[copied..];
+        Self { text: text.into(), actions }
+    }
+
+    /// The bytes of each document. They are parsed apart, so that one that is no YAML spoils no other.
+    pub(super) fn documents(&self) -> impl Iterator<Item = Range<usize>> {
+        let ends = memchr::memmem::find_iter(self.text.as_bytes(), "\n---").map(|at| at + 1).chain([self.text.len()]);
+        ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
+    }
+}
+
+fn is_blank(c: char) -> bool {
+    matches!(c, ' ' | '\t' | '\r')
+}

@@ -1,0 +1,58 @@
+//! The files under some paths, visited in parallel.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::mpsc,
+};
+
+use ignore::{WalkBuilder, WalkState};
+
+use crate::diagnostic::{Diagnostic, Report};
+
+/// What `visit` makes of each file, in the order of their paths. A file that is named is visited even if ignored.
+pub(super) fn files<T: Send>(
+    paths: &[PathBuf],
+    visit: impl Fn(&Path) -> Result<Option<T>, Diagnostic> + Sync,
+) -> Result<Vec<T>, Report> {
+    let Some((first, others)) = paths.split_first() else { return Ok(Vec::new()) };
+    let mut builder = builder(first);
+    for path in others {
+        builder.add(path);
+    }
+    let (sender, results) = mpsc::channel();
+    builder.build_parallel().run(|| {
+        Box::new(|entry| {
+            let (path, result) = match entry {
+                Ok(entry) if !entry.file_type().is_some_and(|kind| kind.is_file()) => return WalkState::Continue,
+                Ok(entry) => (entry.path().to_owned(), visit(entry.path())),
+                Err(error) => {
+                    let fault = Diagnostic::input(format!("cannot read {error}"));
+                    (error.to_string().into(), Err(fault.help("check the path and its permissions")))
+                }
+            };
+            match result.transpose().map(|result| sender.send((path, result))) {
+                Some(Err(_)) => WalkState::Quit,
+                _ => WalkState::Continue,
+            }
+        })
+    });
+    drop(sender);
+    let plain = |path: PathBuf| path.strip_prefix(".").map_or(path.clone(), Path::to_owned);
+    let by_path: BTreeMap<_, _> = results.into_iter().map(|(path, result)| (plain(path), result)).collect();
+    let mut faults = Report::default();
+    let found = by_path.into_values().filter_map(|result| result.map_err(|fault| faults.push(fault)).ok()).collect();
+    faults.or(found)
+}
+
+/// The files that can be read under a folder, one at a time and in order.
+pub(super) fn below(folder: &Path, depth: Option<usize>) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = builder(folder).max_depth(depth).sort_by_file_name(Ord::cmp).build().flatten();
+    entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())).map(|entry| entry.into_path())
+}
+
+fn builder(path: &Path) -> WalkBuilder {
+    let mut builder = WalkBuilder::new(path);
+    builder.hidden(false).ignore(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
+    builder
+}

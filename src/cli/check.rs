@@ -1,0 +1,120 @@
+//! `avp check`
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::{output, serve::work_folder, stores::StoreFlags};
+use crate::{
+    app::App,
+    check::{Level, Survey, charts, format::Format, stores},
+    diagnostic::{Diagnostic, Report},
+    limits::Limits,
+    render::{
+        Renderer,
+        tool::{Tools, Trust},
+    },
+    resolve::Resolver,
+    settings::Settings,
+    workers::panicked,
+    workspace::Workspace,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  avp check                                          The current folder, offline
+  avp check apps --render --strict
+  avp check --secrets <(bws secret list)             Also find missing secrets and keys
+  avp check team-a --policy policy.yaml --project team-a
+  avp check --format sarif > avp.sarif
+
+To silence a rule, write on the line or above it:  # avp-check: ignore RULE
+Exit codes: 0 no errors, 1 errors (or warnings, with --strict), 2 bad usage.";
+
+/// Find mistakes in placeholders, and credentials about to be committed
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Check {
+    /// Files and folders; in a folder, what git ignores is passed over
+    #[arg(default_value = ".", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How to print the findings
+    #[arg(long, default_value = "plain")]
+    format: Format,
+    /// Exit 1 for warnings too
+    #[arg(long)]
+    strict: bool,
+    /// Also render each Helm chart, with its default values
+    #[arg(long)]
+    render: bool,
+    /// Look each secret up in the store that the environment names
+    #[arg(long)]
+    online: bool,
+    #[command(flatten)]
+    stores: StoreFlags,
+    #[command(flatten)]
+    tenant: Tenant,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Whom the policy judges", about = None, long_about = None)]
+struct Tenant {
+    /// The Argo CD project
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+    /// The Application's repoURL
+    #[arg(long, value_name = "URL")]
+    repo: Option<String>,
+    /// The Application's name
+    #[arg(long, value_name = "NAME")]
+    app_name: Option<String>,
+    /// The Application's destination namespace
+    #[arg(long, value_name = "NAME")]
+    namespace: Option<String>,
+}
+
+impl Check {
+    pub(super) async fn run(self, environment: Settings) -> Result<(), Report> {
+        let Tenant { project, repo, app_name, namespace } = self.tenant;
+        let judges = project.is_some() || repo.is_some();
+        if self.stores.policy.is_some() && !judges {
+            let fault = Diagnostic::input("a policy judges a project or a repo, and none is named");
+            return Err(fault.help("add --project NAME or --repo URL").into());
+        }
+        let app = App { project, repo_url: repo, name: app_name, namespace, ..App::default() };
+        let mut survey = survey(&self.paths, self.render, &app, &environment).await?;
+        let looks_up = self.online || self.stores.names_a_store();
+        if judges || looks_up {
+            let workspace = Workspace::around(Path::new("."), None, Limits::read(&environment)?).ok();
+            let resolver = Resolver::new(environment, self.stores.sources()).await?;
+            if judges && !resolver.has_policy() {
+                let fault = Diagnostic::input("there is no policy to judge the project or repo by");
+                return Err(fault.help("add --policy FILE, or set AVP_POLICY").into());
+            }
+            if judges {
+                let gate = resolver.gate(&App { for_argocd: true, ..app.clone() })?;
+                stores::judge(&mut survey, &gate, workspace.as_ref());
+            }
+            if looks_up {
+                let lookup = stores::look_up(&mut survey, &resolver, &app, workspace.as_ref());
+                output::with_progress("Looking secrets up".into(), lookup).await?;
+            }
+        }
+        let findings = survey.into_findings();
+        output::print_styled(&self.format.write(&findings))?;
+        let fails = findings.iter().any(|finding| self.strict || finding.level == Level::Error);
+        if fails { Err(Report::default()) } else { Ok(()) }
+    }
+}
+
+/// Reads the files and, if asked, renders the charts among them.
+pub(super) async fn survey(paths: &[PathBuf], render: bool, app: &App, settings: &Settings) -> Result<Survey, Report> {
+    let (limits, owned) = (Limits::read(settings)?, paths.to_vec());
+    let reading = tokio::task::spawn_blocking(move || Survey::of(&owned, &limits));
+    let mut survey = output::with_progress("Reading files".into(), reading).await.map_err(|_| panicked())??;
+    if render {
+        let renderer = Renderer::new(Tools::new(settings, work_folder(settings), Trust::Own)?, settings)?;
+        output::with_progress("Rendering charts".into(), charts::render(&mut survey, paths, &renderer, app)).await?;
+    }
+    Ok(survey)
+}
