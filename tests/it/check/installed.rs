@@ -1,0 +1,112 @@
+//! The ways to get `avp` from its source. Each compiles `avp` itself once, on the dependencies that the tests have built.
+
+use std::{
+    fs,
+    path::PathBuf,
+    process::Command,
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+};
+
+use super::*;
+
+/// Makes the profile that cargo installs with equal to `dev`, so that it finds the dependencies fresh.
+const LIKE_DEV: [(&str, &str); 5] = [
+    ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
+    ("CARGO_PROFILE_RELEASE_LTO", "false"),
+    ("CARGO_PROFILE_RELEASE_STRIP", "debuginfo"),
+    ("CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS", "true"),
+    ("CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS", "true"),
+];
+
+/// The working tree, committed.
+static SOURCE: LazyLock<GitRepo> = LazyLock::new(|| {
+    let repo = GitRepo::new();
+    for name in ["src", "benches", "proto"] {
+        copy_tree(project_path(name), repo.path().join(name));
+    }
+    for name in
+        ["Cargo.toml", "Cargo.lock", "build.rs", "plugin.yaml", "LICENSE", "README.md", ".pre-commit-hooks.yaml"]
+    {
+        repo.write(name, fs::read(project_path(name)).unwrap());
+    }
+    repo.commit();
+    repo
+});
+
+/// A copy of the project's build folder, for one install at a time.
+fn target() -> MutexGuard<'static, PathBuf> {
+    static TARGET: LazyLock<Mutex<PathBuf>> = LazyLock::new(|| {
+        let (built, target) = (Path::new(env!("CARGO_BIN_EXE_avp")).parent().unwrap(), temp_dir().keep());
+        fs::create_dir(target.join("release")).unwrap();
+        let parts = ["deps", "build", ".fingerprint"].map(|name| built.join(name));
+        command("cp").arg("-pR").args(parts).arg(target.join("release")).run().success();
+        Mutex::new(target)
+    });
+    TARGET.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn building(program: &str, target: &Path) -> Command {
+    let mut command = command(program);
+    command.envs(cargo_env()).envs(LIKE_DEV).env("CARGO_TARGET_DIR", target);
+    command
+}
+
+fn assert_renders_the_example(root: &Path) {
+    let example = temp_dir();
+    copy_tree(project_path("examples/homelab"), &example);
+    let args = ["generate", ".", "--name=homelab", "--namespace=argocd", "--secrets=secrets.yaml"];
+    let objects = command(root.join("bin/avp")).current_dir(&example).args(args).run().objects();
+    assert_eq!(find(&objects, "Secret", "homelab-repository")["stringData"]["githubAppID"], "123456");
+}
+
+#[test]
+fn cargo_installs_from_a_git_url() {
+    let (target, root) = (target(), temp_dir());
+    // Offline, cargo clones nothing, not even from disk. Asked for a package that is not there, it clones and stops.
+    let mut clone = building("cargo", &target);
+    clone.env_remove("CARGO_NET_OFFLINE").args(["install", "--git", &SOURCE.url(), "absent"]);
+    assert!(clone.run().stderr.contains("could not find `absent`"));
+    let mut cargo = building("cargo", &target);
+    cargo.args(["install", "--locked", "--git", &SOURCE.url(), "--root"]).arg(root.path()).run().success();
+    assert_renders_the_example(root.path());
+}
+
+#[test]
+fn cargo_installs_from_the_package() {
+    let (target, root, unpacked) = (target(), temp_dir(), temp_dir());
+    building("cargo", &target).current_dir(SOURCE.path()).args(["package", "--locked", "--no-verify"]).run().success();
+    let package = target.join(format!("package/avp-{}.crate", env!("CARGO_PKG_VERSION")));
+    command("tar").current_dir(&unpacked).args(["--strip-components=1", "-xzf"]).arg(package).run().success();
+    let mut cargo = building("cargo", &target);
+    cargo.current_dir(&unpacked).args(["install", "--locked", "--path=.", "--root"]).arg(root.path()).run().success();
+    assert_renders_the_example(root.path());
+}
+
+fn assert_stops_a_bad_commit(hook: &str, target: &Path) {
+    let revision = SOURCE.git(&["rev-parse", "HEAD"]);
+    let config =
+        format!("repos:\n  - {{repo: '{}', rev: '{}', hooks: [{{id: {hook}}}]}}\n", SOURCE.url(), revision.trim());
+    let (repo, store) = (GitRepo::with_files(&[(".pre-commit-config.yaml", &config)]), temp_dir());
+    let run = |program, args: &[&str]| {
+        building(program, target).env("PRE_COMMIT_HOME", store.path()).current_dir(repo.path()).args(args).run()
+    };
+    run("pre-commit", &["install", "--install-hooks"]).success();
+
+    repo.write("values.yaml", "password: <path:db#password | base64encod>\n").git(&["add", "--all"]);
+    let refused = run("git", &["commit", "--message=bad"]).failure();
+    assert!(refused.contains("error[bad-modifier]") && refused.contains("values.yaml:1:11"), "{refused}");
+
+    repo.write("values.yaml", "password: <path:db#password>\n").git(&["add", "--all"]);
+    run("git", &["commit", "--message=good"]).success();
+    assert_eq!(repo.git(&["log", "--format=%s"]), "good\nchange\n");
+}
+
+#[test]
+fn pre_commit_builds_the_hook_and_stops_a_bad_commit() {
+    assert_stops_a_bad_commit("avp-check", &target());
+}
+
+#[test]
+fn the_system_hook_stops_a_bad_commit() {
+    assert_stops_a_bad_commit("avp-check-system", temp_dir().path());
+}

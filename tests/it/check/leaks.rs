@@ -1,0 +1,61 @@
+//! Credentials are found, and never printed.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+
+use super::*;
+
+const FORMATS: [&str; 4] = ["--format=plain", "--format=json", "--format=sarif", "--format=github"];
+
+#[test]
+fn no_format_prints_a_credential_beside_another_finding() {
+    let secret = r#"apiVersion: v1
+kind: Secret
+stringData: {password: canary1, a: "<path:db#a | upper>", token: canary2}
+---
+apiVersion: v1
+kind: Secret
+stringData:
+  url: postgres://admin:canary3@<path:db#host | upper>/app
+  b: <path:db#user:canary4@host
+  password: canary5 # avp-check: ignore literal-credential
+  c: <path:db> # canary6
+  "secret":    "canary7"
+"#;
+    let json = r#"{"apiVersion":"v1","kind":"Secret","stringData":{"token":"canary8","a":"<path:db>"}}"#;
+    let repo = folder(&[("a.yaml", secret), ("b.json", json), ("values.yaml", "a: [canary9, <path:db>]\n")]);
+    assert_eq!(places(&repo, &[]).len(), 11);
+    for format in FORMATS {
+        let outcome = check(&repo, &[format]);
+        assert!(!format!("{outcome:?}").contains("canary"), "{}", outcome.stdout);
+    }
+}
+
+#[test]
+fn a_private_key_is_found_in_any_wrapping_and_never_printed() {
+    let pem = rcgen::KeyPair::generate().unwrap().serialize_pem();
+    let (encoded, age) = (BASE64_STANDARD.encode(&pem), command(tool("age-keygen")).run().success());
+    let indented = pem.replace('\n', "\n  ");
+    let repo = folder(&[
+        ("age.txt", &age),
+        ("block.yaml", &format!("key: |\n  {indented}")),
+        ("encoded.yaml", &format!("tls.key: {encoded}\n")),
+        ("escaped.json", &serde_json::json!({"a": "<path:db>", "key": pem}).to_string()),
+        ("id", &pem.replace('\n', "\r\n")),
+        ("silenced.yaml", &format!("key: | # avp-check: ignore private-key\n  {indented}")),
+    ]);
+    let expected = [
+        "age.txt:3:1 private-key",
+        "block.yaml:2:3 private-key",
+        "encoded.yaml:1:10 private-key",
+        "escaped.json:1:7 malformed-placeholder",
+        "escaped.json:1:26 private-key",
+        "id:1:1 private-key",
+    ];
+    assert_eq!(places(&repo, &[]), expected);
+    for format in FORMATS {
+        let printed = format!("{:?}", check(&repo, &[format]));
+        for part in [&pem.lines().nth(1).unwrap()[..12], &encoded[..12], &age.lines().last().unwrap()[16..28]] {
+            assert!(!printed.contains(part), "{printed}");
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The rules that need a store, a policy or Helm.
+
+use super::*;
+
+const CHART: &str = "apiVersion: v2\nname: web\nversion: 1.0.0\n";
+
+#[test]
+fn missing_secrets_and_keys_are_found_with_suggestions() {
+    let optional = "apiVersion: v1\nkind: Secret\nmetadata:\n  annotations:\n    avp.kubernetes.io/path: database\n    \
+                    avp.kubernetes.io/remove-missing: \"true\"\nstringData:\n  a: <absent>\n";
+    let repo = folder(&[
+        ("app/values.yaml", "a: <path:database#password>\nb: <path:database#pasword>\nc: <path:databse#password>\n"),
+        ("app/optional.yaml", optional),
+        ("secrets.yaml", "database: {password: canary}\n"),
+    ]);
+    assert_eq!(check(&repo, &["app"]).success(), "");
+    insta::assert_snapshot!("missing", check(&repo, &["app", "--secrets=secrets.yaml"]).stdout);
+}
+
+#[test]
+fn online_asks_the_cluster_and_fails_without_one() {
+    let cluster = Cluster::shared();
+    let namespace = cluster.namespace("check");
+    cluster.put_secret(&namespace, "db", &[("password", "canary")]);
+    let values = format!("a: <path:{namespace}:db#password>\nb: <path:{namespace}:db#user>\nc: <path:default:db#a>\n");
+    let repo = folder(&[("values.yaml", &values)]);
+    let kubeconfig = cluster.secret_reader(&namespace).kubeconfig;
+    let found = places(&repo, &["--online", "--kubeconfig", kubeconfig.to_str().unwrap()]);
+    assert_eq!(found, ["values.yaml:2:4 missing-secret", "values.yaml:3:4 denied"]);
+    assert!(check(&repo, &["--online"]).failure().starts_with("error:"));
+}
+
+#[test]
+fn the_policy_gives_its_verdicts_offline() {
+    let policy = "version: 1\nrules:\n  - {projects: ['*'], allow: ['{project}:*', 'argocd:*']}\n  \
+                  - {repos: ['https://git.example.com/b.git'], apps: [web], namespaces: [prod], allow: ['team-b:*']}\n";
+    let repo = folder(&[
+        ("app/values.yaml", "a: <path:team-a:db#a>\nb: <path:team-b:db#b>\nc: <path:argocd-secret#c>\n"),
+        ("policy.yaml", policy),
+        ("audit.yaml", &format!("mode: audit\n{policy}")),
+    ]);
+    let tenant = ["app", "--policy=policy.yaml", "--project=team-a"];
+    insta::assert_snapshot!("policy", check(&repo, &tenant).stdout);
+    let narrowed = [&tenant[..], &["--repo=https://git.example.com/b.git", "--app-name=web", "--namespace=prod"]];
+    assert_eq!(places(&repo, &narrowed.concat()), ["app/values.yaml:3:4 denied"]);
+    let audited = places(&repo, &["app", "--policy=audit.yaml", "--project=team-a"]);
+    assert_eq!(audited, ["app/values.yaml:2:4 would-be-denied", "app/values.yaml:3:4 denied"]);
+    assert!(check(&repo, &["--policy=policy.yaml"]).failure().contains("--project"));
+    assert!(check(&repo, &["--project=team-a"]).failure().contains("--policy"));
+}
+
+#[test]
+fn rendering_finds_mangled_placeholders_and_broken_charts() {
+    let template = "apiVersion: v1\nkind: Secret\nmetadata: {name: web}\ndata:\n  a: {{ .Values.a | upper | b64enc }}\n\
+                    stringData:\n  b: x-{{ .Values.b | trunc 10 }}\n  c: {{ .Values.c | lower }}\n  \
+                    d: {{ .Values.d | quote }}\n  route: /<path:name>\n";
+    let repo = folder(&[
+        ("web/Chart.yaml", CHART),
+        ("web/values.yaml", "a: <path:db#a>\nb: <path:other#b>\nc: <path:db#apiKey>\nd: <path:db#d>\n"),
+        ("web/templates/secret.yaml", template),
+        ("broken/Chart.yaml", CHART),
+        ("broken/templates/a.yaml", "{{ required \"set host\" .Values.host }}"),
+        ("library/Chart.yaml", &format!("{CHART}type: library\n")),
+    ]);
+    assert_eq!(check(&repo, &[]).success(), "");
+    insta::assert_snapshot!("rendered", check(&repo, &["--render"]).stdout);
+    assert_eq!(places(&repo, &["--render", "web/templates/secret.yaml"]), places(&repo, &["--render", "web"]));
+}
+
+#[test]
+fn rendering_looks_up_placeholders_that_templates_build() {
+    let template =
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: web}\nstringData:\n  a: <path:{{ .Chart.Name }}#a>\n";
+    let repo =
+        folder(&[("web/Chart.yaml", CHART), ("web/templates/a.yaml", template), ("secrets.yaml", "web: {b: c}")]);
+    assert_eq!(check(&repo, &["--secrets=secrets.yaml"]).success(), "");
+    assert_eq!(places(&repo, &["--secrets=secrets.yaml", "--render"]), ["web/Chart.yaml:2:1 missing-secret"]);
+    assert!(avp().current_dir(&repo).arg("refs").run().stderr.contains("web/templates/a.yaml:5:6: a template builds"));
+    let rendered = avp().current_dir(&repo).args(["refs", "--render"]).run();
+    assert_eq!((rendered.stdout.lines().nth(1), &*rendered.stderr), (Some("web     a    web/Chart.yaml:2:1"), ""));
+}
