@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{
     Rule, Survey, Use,
     file::{File, Spot},
+    placeholders::unclosed,
     walk,
 };
 use crate::{
@@ -105,10 +106,8 @@ impl Chart<'_> {
                 continue;
             }
             let scan = fill::scan(&manifest, &Options { literal: false, limits });
-            for mut fault in scan.faults.0 {
-                if fault.message.ends_with("no closing >") {
-                    fault.message = "a placeholder has no closing >".into();
-                }
+            for fault in scan.faults.0 {
+                let fault = unclosed(&fault).unwrap_or(fault);
                 if !self.survey.findings.iter().any(|finding| fault.message.ends_with(&finding.message)) {
                     self.failed(fault);
                 }

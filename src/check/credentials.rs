@@ -9,7 +9,7 @@ use regex::Regex;
 use super::{finding::Rule, inspect::Document, node::Fields, skeleton::MARK};
 use crate::{
     diagnostic::Diagnostic,
-    fill,
+    fill::{self, placeholder::candidates},
     manifest::{scalar::decode_base64, tree::Node},
 };
 
@@ -77,6 +77,9 @@ fn fault(name: &str) -> Diagnostic {
 }
 
 fn credential<'a>(name: &str, text: &'a str) -> Option<&'a str> {
+    if candidates(text, false).next().is_some_and(|found| found.span.len() == text.len()) {
+        return None;
+    }
     // A key has a rule of its own.
     let whole =
         Some(text.trim()).filter(|text| is_telling(name) && !text.contains('\n') && !text.contains("-----BEGIN"));

@@ -108,23 +108,24 @@ pub(super) fn in_scalar(document: &mut Document, node: &Node, owner: &Owner, key
         note(document.survey, reference, spot, owner.is_application());
     }
     for fault in scan.faults.0.into_iter().filter(|fault| !fault.message.contains(MARK)) {
-        match candidates(text.trim_start(), false).next() {
-            Some(found) if found.parsed == Err(Flaw::Unclosed) && fault.message.ends_with("no closing >") => {
-                unclosed(document, node);
-            }
-            _ => {
-                let span = flawed.get_mut(&fault.message).and_then(VecDeque::pop_front);
-                document.report(rule_for(&fault), span.unwrap_or(hidden.clone()), fault);
-            }
+        let span = flawed.get_mut(&fault.message).and_then(VecDeque::pop_front);
+        match unclosed(&fault) {
+            Some(fault) => document.report(Rule::MALFORMED, opening(document, node).unwrap_or(hidden.clone()), fault),
+            None => document.report(rule_for(&fault), span.unwrap_or(hidden.clone()), fault),
         }
     }
 }
 
-/// Nothing says where such a placeholder ends and a credential starts, so none of it is shown.
-fn unclosed(document: &mut Document, node: &Node) {
-    let start = node.span.start + document.text.get(node.span.clone()).and_then(|text| text.find(OPENING)).unwrap_or(0);
-    let length = if document.text[start..].starts_with(OPENING) { OPENING.len() } else { 0 };
-    document.report(Rule::MALFORMED, start..start + length, Flaw::Unclosed.diagnostic("the placeholder"));
+/// Nothing says where an unclosed placeholder ends and a credential starts, so its fault must not quote it.
+pub(super) fn unclosed(fault: &Diagnostic) -> Option<Diagnostic> {
+    let is_unclosed = fault.message.ends_with(&Flaw::Unclosed.diagnostic("").message);
+    is_unclosed.then(|| Diagnostic { places: fault.places.clone(), ..Flaw::Unclosed.diagnostic("a placeholder") })
+}
+
+/// The `<path:` of a node's first unclosed placeholder.
+fn opening(document: &Document, node: &Node) -> Option<Range<usize>> {
+    let found = candidates_in(document.text, &node.span, false).find(|found| found.parsed == Err(Flaw::Unclosed))?;
+    Some(found.span.start..found.span.start + OPENING.len())
 }
 
 /// A fault names the placeholder, and one in the modifiers comes only after a sound path and key.
