@@ -85,7 +85,9 @@ async fn streams(folder: &Path, renderer: &Renderer, app: &App) -> Result<Vec<St
     let workspace = Workspace::around(folder, None, renderer.tools.limits)?;
     let mut plan = Plan::new(&workspace, app, &Parameters::default(), &Flags::default())?;
     plan.fetch(renderer).await?;
-    Ok(plan.run(renderer).await?)
+    // The finding's own place names the chart.
+    let unplaced = |fault| Diagnostic { places: Vec::new(), ..fault }.help("mend the chart or its default values");
+    Ok(plan.run(renderer).await.map_err(|fault| if fault.kind == Kind::Input { unplaced(fault) } else { fault })?)
 }
 
 struct Chart<'a> {

@@ -27,7 +27,7 @@ static POINTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)existing|(?:t
 static NO_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?isx) ^(?: true | false | yes | no | on | off | null | none | ~ | [x*.]+ | todo | tbd | dummy | example
-            | placeholder | redacted | (?:change|replace)[\ _-]?(?:me|it|this|with).* | your[\ _-].*
+            | placeholder | redacted | (?:change|replace)[\ _-]?(?:me|it|this|with).* | (?:your|test|example|dummy|fake|sample)[\ _-].*
             | /[a-z]+/[a-z0-9_./-]+ | \$[a-z_][a-z0-9_.:-]* | \$(?:2[abxy]?|argon2[a-z]*|apr1|pbkdf2[a-z0-9-]*|[56])\$.*
             | (?:ENC\[|ref\+|vault:|op://|!).* | .*(?:\$\{|\$\(|\{\{|\{%|<.+>).* | __.+__ | %.+% | [|>\[{][-+\]}]? )$",
     )

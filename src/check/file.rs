@@ -69,7 +69,7 @@ impl Spot {
     /// The line's key, the span and punctuation. Any other text might be a credential that no rule knows.
     pub(super) fn excerpt(&self) -> Excerpt {
         static KEY: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"^[ \t]*(?:- +)*(?:["']?[A-Za-z0-9_./-]{1,64}["']?: +)?["'\[]{0,2}"#)
+            Regex::new(r#"^[ \t]*(?:- +)*(?:["']?[A-Za-z0-9_./-]{1,64}["']?: +|[A-Z_]{1,64}=)?["'\[]{0,2}"#)
                 .expect("the pattern is valid")
         });
         let (text, (_, line)) = (&self.file.text, self.file.line(self.span.start));
@@ -79,6 +79,9 @@ impl Spot {
         let lead = format!("{key}{}", elide(&before[key.len()..]));
         let after = &text[end..line.end];
         let (marked, tail) = match after.strip_prefix(": ") {
+            _ if start == end && lead.ends_with('…') => {
+                return Excerpt { marked: (key.len(), lead.len()), source: lead };
+            }
             _ if start == end => (elide(after), String::new()),
             Some(value) => (&text[start..end], format!(": {}", elide(value))),
             None => (&text[start..end], elide(after).to_owned()),

@@ -23,7 +23,7 @@ use crate::{
     diagnostic::Diagnostic,
     fill,
     limits::Limits,
-    manifest::tree::{self, Node, Shape},
+    manifest::tree::{Node, Shape},
     text,
 };
 
@@ -129,11 +129,9 @@ impl Document<'_> {
         if !deserves_parse(self.text.as_bytes()) {
             return;
         }
-        let roots = tree::parse(self.text, self.limits)
-            .or_else(|unreadable| tree::parse(&placeholders::mend(self, unreadable.offset), self.limits));
-        match roots {
-            Ok(roots) => roots.iter().for_each(|root| self.visit(root, &Owner::default(), ["", ""])),
-            Err(_) => placeholders::in_lines(self),
+        match placeholders::parse_around(self) {
+            Some(roots) => roots.iter().for_each(|root| self.visit(root, &Owner::default(), ["", ""])),
+            None => placeholders::in_lines(self),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Placeholders as they are written. The engine's own scan judges each; this gives its verdict a place.
 
 use std::{
+    borrow::Cow,
     collections::{HashMap, VecDeque},
     ops::Range,
     sync::Arc,
@@ -107,7 +108,11 @@ pub(super) fn in_scalar(document: &mut Document, node: &Node, owner: &Owner, key
         let spot = document.spot(sound.get_mut(&name).and_then(VecDeque::pop_front).unwrap_or(hidden.clone()));
         note(document.survey, reference, spot, owner.is_application());
     }
-    for fault in scan.faults.0.into_iter().filter(|fault| !fault.message.contains(MARK)) {
+    for fault in scan.faults.0 {
+        if fault.message.contains(MARK) {
+            document.survey.built.push(document.spot(hidden.clone()));
+            continue;
+        }
         let span = flawed.get_mut(&fault.message).and_then(VecDeque::pop_front);
         match unclosed(&fault) {
             Some(fault) => document.report(Rule::MALFORMED, opening(document, node).unwrap_or(hidden.clone()), fault),
@@ -164,24 +169,37 @@ fn is_cut(document: &mut Document, node: &Node) -> bool {
     true
 }
 
-/// The document with a word for each placeholder that has YAML's own signs in it. If YAML gave up at one of those,
-/// at `offset`, and can read the result, that one is reported.
-pub(super) fn mend(document: &mut Document, offset: usize) -> String {
-    let (mut mended, mut culprit) = (document.text.to_owned(), None);
-    for Candidate { span, .. } in candidates(document.text, false).filter(|found| found.parsed.is_ok()) {
-        let written = &document.text[span.clone()];
-        if written.contains(['{', '[', ',', '?', '"', '\'']) || written.contains(": ") || written.contains(" #") {
-            mended.replace_range(span.clone(), &format!("{MARK}{}", "_".repeat(span.len() - MARK.len())));
-            culprit = Some(span).filter(|span| span.start <= offset).or(culprit);
-        }
-    }
-    if let Some(span) = culprit.filter(|_| tree::parse(&mended, document.limits).is_ok()) {
+/// Parses a document, with a word in place of each placeholder at which YAML gives up. Those are reported if they
+/// were all that stood in the way.
+pub(super) fn parse_around(document: &mut Document) -> Option<Vec<Node>> {
+    /// Each costs a parse.
+    const MOST_CULPRITS: usize = 20;
+    let (mut text, mut culprits) = (Cow::from(document.text), Vec::new());
+    let roots = loop {
+        let offset = match tree::parse(&text, document.limits) {
+            Ok(roots) => break roots,
+            Err(unreadable) => unreadable.offset,
+        };
+        let mut sound = candidates(&text, false).filter(|found| found.parsed.is_ok()).map(|found| found.span);
+        // After ` #` in brackets, YAML stumbles only on a later line.
+        let is_culprit =
+            |span: &Range<usize>| span.contains(&offset) || span.start < offset && text[span.clone()].contains(" #");
+        let culprit = sound.find(is_culprit).filter(|_| culprits.len() < MOST_CULPRITS)?;
+        drop(sound);
+        text.to_mut().replace_range(culprit.clone(), &format!("{MARK}{}", "_".repeat(culprit.len() - MARK.len())));
+        culprits.push(culprit);
+    };
+    for span in culprits {
+        let help = match &document.text[span.clone()] {
+            written if written.starts_with("<path: ") => "remove the space after the colon",
+            written if written.contains(" #") => "remove the space before the #",
+            _ => "put the value in quotes of a kind that it does not hold itself",
+        };
         let fault =
-            Diagnostic::input("YAML takes part of this placeholder for its own syntax, and cannot read the file")
-                .help("put the value in quotes of a kind that it does not hold itself");
-        document.report(Rule::YAML, span, fault);
+            Diagnostic::input("YAML takes part of this placeholder for its own syntax, and cannot read the file");
+        document.report(Rule::YAML, span, fault.help(help));
     }
-    mended
+    Some(roots)
 }
 
 /// For text that is no YAML. Only what can be nothing but a placeholder counts.
@@ -217,7 +235,8 @@ fn in_text(survey: &mut Survey, written: &str, parsed: Result<Placeholder, Flaw>
             let secret = SecretId { path: path.unwrap_or_default(), version, kv_version: None };
             note(survey, Reference { secret, key, optional: false, generic: false, place: String::new() }, spot, false);
         }
-        Err(flaw) if flaw.may_be_text() || written.contains(MARK) => {}
+        Err(_) if written.contains(MARK) => survey.built.push(spot),
+        Err(flaw) if flaw.may_be_text() => {}
         Err(flaw) => survey.report(Rule::MODIFIER, spot, flaw.diagnostic(written)),
     }
 }

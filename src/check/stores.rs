@@ -1,11 +1,11 @@
 //! The rules that ask the policy or a store.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Rule, Survey};
 use crate::{
     app::App,
-    diagnostic::{Diagnostic, Kind, Report},
+    diagnostic::{Diagnostic, Kind, Report, nearest},
     limits::Limits,
     resolve::{Gate, Resolver, Verdict},
     secret::Reference,
@@ -42,14 +42,25 @@ pub(crate) async fn look_up(
     }
     // A repo may use more secrets than one render may.
     let at_once = Limits::read(resolver.settings())?.secrets.max.max(1) as usize;
+    let (mut faults, mut existing) = (Vec::new(), BTreeSet::new());
     for secrets in by_secret.into_values().collect::<Vec<_>>().chunks(at_once) {
-        let references: Vec<_> = secrets.iter().flatten().collect();
-        for mut fault in resolver.resolve(app, workspace, &references).await.faults.0 {
-            let places = std::mem::take(&mut fault.places);
-            let concerned: Vec<_> = places.iter().filter_map(|place| uses.get(place.parse::<usize>().ok()?)).collect();
-            let Some(rule) = rule_for(&fault).filter(|_| !concerned.is_empty()) else { return Err(fault.into()) };
-            concerned.iter().for_each(|used| survey.report(rule, used.spot.clone(), fault.clone()));
+        let resolution = resolver.resolve(app, workspace, &secrets.iter().flatten().collect::<Vec<_>>()).await;
+        existing.extend(resolution.secrets.into_keys().map(|secret| secret.path));
+        faults.extend(resolution.faults.0);
+    }
+    for mut fault in faults {
+        let places = std::mem::take(&mut fault.places);
+        let concerned: Vec<_> = places.iter().filter_map(|place| uses.get(place.parse::<usize>().ok()?)).collect();
+        let Some((rule, first)) = rule_for(&fault).zip(concerned.first()) else { return Err(fault.into()) };
+        // No store is listed, so the names to suggest are those that the files use elsewhere.
+        let path = &first.reference.secret.path;
+        if fault.kind == Kind::NotFound
+            && !existing.contains(path)
+            && let Some(near) = nearest(path, existing.iter().map(String::as_str))
+        {
+            fault = fault.help(format!("did you mean {near:?}?"));
         }
+        concerned.iter().for_each(|used| survey.report(rule, used.spot.clone(), fault.clone()));
     }
     Ok(())
 }

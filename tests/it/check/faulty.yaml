@@ -13,6 +13,8 @@ values.yaml: |
     token: <path:db#token | trimm>
 flow.yaml: |
   args: [--config, <path:db#config | jsonPath {.host}>]
+  more: [<path:db #user>]
+  last: 1
 secret.yaml: |
   apiVersion: v1
   kind: Secret

@@ -26,7 +26,7 @@ fn tree(files: &Files) -> TempDir {
 }
 
 fn check(folder: impl AsRef<Path>, args: &[&str]) -> Outcome {
-    avp().current_dir(folder).arg("check").args(args).run()
+    avp().current_dir(&folder).arg("check").args(args).run()
 }
 
 /// Each finding as `file:line:column rule`.

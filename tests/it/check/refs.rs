@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 
 fn refs(folder: impl AsRef<Path>, args: &[&str]) -> Outcome {
-    avp().current_dir(folder).arg("refs").args(args).run()
+    avp().current_dir(&folder).arg("refs").args(args).run()
 }
 
 #[test]
