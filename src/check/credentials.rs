@@ -61,6 +61,22 @@ pub(super) fn in_secret(document: &mut Document, secret: &Node) {
     }
 }
 
+/// For a Secret that is no YAML: a commit would publish its credentials all the same.
+pub(super) fn in_lines(document: &mut Document) {
+    let text = document.text;
+    let says = |key, value| text.lines().any(|line| line.split_whitespace().eq([key, value]) && line.starts_with(key));
+    if !says("kind:", "Secret") || text.contains("\nsops:") {
+        return;
+    }
+    for found in SETTING.captures_iter(text) {
+        let Some((key, value)) = found.get(1).zip(found.get(2)) else { continue };
+        let value = value.as_str().split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\'']);
+        if credential(key.as_str(), value).is_some() {
+            document.report(Rule::CREDENTIAL, key.range(), fault(key.as_str()));
+        }
+    }
+}
+
 /// The `literals` of a kustomization's `secretGenerator`.
 pub(super) fn in_generators(document: &mut Document, mapping: &Node) {
     for literal in mapping.items_of("secretGenerator").iter().flat_map(|generator| generator.items_of("literals")) {

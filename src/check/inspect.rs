@@ -131,7 +131,10 @@ impl Document<'_> {
         }
         match placeholders::parse_around(self) {
             Some(roots) => roots.iter().for_each(|root| self.visit(root, &Owner::default(), ["", ""])),
-            None => placeholders::in_lines(self),
+            None => {
+                placeholders::in_lines(self);
+                credentials::in_lines(self);
+            }
         }
     }
 

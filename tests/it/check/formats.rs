@@ -17,6 +17,8 @@ fn json_and_github_hold_each_finding() {
 fn sarif_validates_against_its_schema() {
     let validate = |log: &str| {
         let mut validator = command(tool("check-jsonschema"));
+        // One of the schema's own patterns is not valid in ECMAScript's Unicode mode.
+        validator.arg("--regex-variant=python");
         validator.arg("--schemafile").arg(tool("sarif-schema.json")).arg("-").run_with_input(log)
     };
     for repo in [repo(), tree(&faulty()), temp_dir()] {

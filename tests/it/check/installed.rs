@@ -1,7 +1,8 @@
 //! The ways to get `avp` from its source. Each compiles `avp` itself once, on the dependencies that the tests have built.
 
 use std::{
-    fs,
+    env, fs,
+    os::unix::fs::PermissionsExt,
     path::PathBuf,
     process::Command,
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
@@ -9,14 +10,11 @@ use std::{
 
 use super::*;
 
-/// Makes the profile that cargo installs with equal to `dev`, so that it finds the dependencies fresh.
-const LIKE_DEV: [(&str, &str); 5] = [
-    ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
-    ("CARGO_PROFILE_RELEASE_LTO", "false"),
-    ("CARGO_PROFILE_RELEASE_STRIP", "debuginfo"),
-    ("CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS", "true"),
-    ("CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS", "true"),
-];
+/// pre-commit cannot be told to install with the `dev` profile, so it finds this before cargo.
+const CARGO: &str = r#"#!/bin/sh
+[ "$1" != install ] || set -- "$@" --debug
+exec "$REAL_CARGO" "$@"
+"#;
 
 /// The working tree, committed.
 static SOURCE: LazyLock<GitRepo> = LazyLock::new(|| {
@@ -37,9 +35,10 @@ static SOURCE: LazyLock<GitRepo> = LazyLock::new(|| {
 fn target() -> MutexGuard<'static, PathBuf> {
     static TARGET: LazyLock<Mutex<PathBuf>> = LazyLock::new(|| {
         let (built, target) = (Path::new(env!("CARGO_BIN_EXE_avp")).parent().unwrap(), temp_dir().keep());
-        fs::create_dir(target.join("release")).unwrap();
+        fs::create_dir(target.join("debug")).unwrap();
         let parts = ["deps", "build", ".fingerprint"].map(|name| built.join(name));
-        command("cp").arg("-pR").args(parts).arg(target.join("release")).run().success();
+        command("cp").arg("-pR").args(parts).arg(target.join("debug")).run().success();
+        fs::set_permissions(write(target.join("bin/cargo"), CARGO), fs::Permissions::from_mode(0o755)).unwrap();
         Mutex::new(target)
     });
     TARGET.lock().unwrap_or_else(PoisonError::into_inner)
@@ -47,7 +46,10 @@ fn target() -> MutexGuard<'static, PathBuf> {
 
 fn building(program: &str, target: &Path) -> Command {
     let mut command = command(program);
-    command.envs(cargo_env()).envs(LIKE_DEV).env("CARGO_TARGET_DIR", target);
+    let (_, path) = command.get_envs().find(|(name, _)| *name == "PATH").unwrap();
+    let path = env::join_paths([target.join("bin")].into_iter().chain(env::split_paths(path.unwrap()))).unwrap();
+    command.envs(cargo_env()).env("PATH", path).env("REAL_CARGO", env!("CARGO"));
+    command.env("CARGO_TARGET_DIR", target).env("CARGO_INCREMENTAL", "0");
     command
 }
 

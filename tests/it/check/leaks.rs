@@ -31,6 +31,12 @@ stringData:
 }
 
 #[test]
+fn a_credential_is_found_in_a_secret_that_is_no_yaml() {
+    let secret = "apiVersion: v1\nkind: Secret\nstringData:\n\tuser: admin\n\tpassword: canary\n\ttoken: <path:db#a>\n";
+    assert_eq!(places(folder(&[("a.yaml", secret)]), &[]), ["a.yaml:5:2 literal-credential"]);
+}
+
+#[test]
 fn a_private_key_is_found_in_any_wrapping_and_never_printed() {
     let pem = rcgen::KeyPair::generate().unwrap().serialize_pem();
     let (encoded, age) = (BASE64_STANDARD.encode(&pem), command(tool("age-keygen")).run().success());
@@ -48,7 +54,7 @@ fn a_private_key_is_found_in_any_wrapping_and_never_printed() {
         "block.yaml:2:3 private-key",
         "encoded.yaml:1:10 private-key",
         "escaped.json:1:7 malformed-placeholder",
-        "escaped.json:1:26 private-key",
+        "escaped.json:1:25 private-key",
         "id:1:1 private-key",
     ];
     assert_eq!(places(&repo, &[]), expected);
