@@ -56,7 +56,8 @@ fn a_comment_silences_only_its_rule_and_its_line() {
 fn the_way_a_file_was_saved_changes_nothing() {
     let utf16 =
         |text: &str, bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect();
-    let variants: [&dyn Fn(&str) -> Vec<u8>; 4] = [
+    type Saved<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let variants: [Saved; 4] = [
         &|text| text.replace('\n', "\r\n").into(),
         &|text| format!("\u{feff}{text}").into(),
         &|text| utf16(&text.replace('\n', "\r\n"), u16::to_le_bytes),
