@@ -72,7 +72,7 @@ impl Default for Limits {
             files: Limit::count("AVP_MAX_FILES", "the number of files", 200_000),
             render_output: Limit::size("AVP_MAX_RENDER_SIZE", "the size of the rendered manifests", 32 * MIB),
             render_memory: Limit::size("AVP_MAX_RENDER_MEMORY", "the renderer's memory", 1024 * MIB),
-            nodes: Limit::count("AVP_MAX_NODES", "the number of values in one document", 500_000),
+            nodes: Limit::count("AVP_MAX_NODES", "the number of values in one document", 250_000),
             nesting: Limit::count("AVP_MAX_DEPTH", "the nesting depth", 100),
             aliases: Limit::size("AVP_MAX_ALIAS_SIZE", "what YAML aliases expand to", 16 * MIB),
             encodings: Limit::count("AVP_MAX_ENCODING_DEPTH", "the depth of encodings and embedded documents", 10),

@@ -1,5 +1,4 @@
 //! Puts secrets into GitOps manifests. `docs/architecture.md` is the map.
-#![allow(dead_code)]
 
 mod app;
 mod check;
