@@ -70,7 +70,10 @@ pub(crate) fn main() -> ExitCode {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let command = match args.first().and_then(|program| Path::new(program).file_name()?.to_str()) {
         Some("argocd-cmp-server") => Command::Serve(serve::Serve::parse()),
-        Some("argocd-vault-plugin") => return exit(run(upstream::Upstream::parse().run(environment()))),
+        // Its releases are named for their version and platform.
+        Some(name) if name.starts_with("argocd-vault-plugin") => {
+            return exit(run(upstream::Upstream::parse().run(environment())));
+        }
         _ => Avp::parse().command,
     };
     let environment = environment();

@@ -1,6 +1,6 @@
 //! The flags that choose stores and policy.
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
 use clap::Args;
 
@@ -31,7 +31,7 @@ pub(super) struct StoreFlags {
 pub(super) struct SettingsFlags {
     /// Read settings from a YAML, JSON or env file
     #[arg(short, long, value_name = "FILE")]
-    config_path: Option<PathBuf>,
+    config_path: Option<OsString>,
     /// Read settings from a Kubernetes Secret
     #[arg(short, long, value_name = "[NAMESPACE:]NAME")]
     secret_name: Option<String>,
@@ -55,8 +55,8 @@ impl StoreFlags {
 
     pub(super) fn sources(&self) -> Sources {
         let Self { secrets, policy, kubeconfig, context, settings } = self.clone();
-        let config_path = settings.config_path;
         // A shell plugin passes an unset variable on as an empty word.
+        let config_path = settings.config_path.filter(|path| !path.is_empty()).map(PathBuf::from);
         let secret_name = settings.secret_name.filter(|name| !name.is_empty());
         Sources { secrets_files: secrets, config_path, secret_name, policy, kubeconfig, context }
     }
