@@ -49,7 +49,7 @@ fn search(files: &Snapshot) -> Result<Option<String>, Report> {
         files,
         &mut |name, bytes| {
             let is_readme = name.rsplit('/').next().is_some_and(|last| last.eq_ignore_ascii_case("README.md"));
-            Ok((!is_readme && mentions(bytes)).then(|| name.to_owned()))
+            Ok((!is_readme && mentions(bytes)).then(|| package::origin(files, name)))
         },
         &|_| true,
     )

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{
     Stream,
-    tool::{Run, Tools},
+    tool::{Run, Tools, without_logins},
 };
 use crate::{
     app::App,
@@ -25,6 +25,8 @@ const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kusto
 const BASES: [&str; 3] = ["resources", "bases", "components"];
 /// Each entry is a base, a file or inline YAML that configures a built-in plugin.
 const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
+/// kustomize makes paths and Helm's arguments of these, unchecked.
+const CHART_NAMES: [&str; 6] = ["name", "version", "releaseName", "nameTemplate", "chartName", "chartVersion"];
 const HELM_FOLDERS: [&str; 2] = ["chartHome", "configHome"];
 /// kustomize loads these from its own folder or from a URL.
 const FILES: &[&str] = &[
@@ -73,6 +75,8 @@ pub(crate) struct Build {
     remote: Option<(String, RepoPath)>,
     /// The first file that names a Helm chart.
     charts: Option<RepoPath>,
+    /// The first of [`CHART_NAMES`] that climbs or looks like a flag, and the file that has it.
+    stray_name: Option<(String, RepoPath)>,
     has_plugins: bool,
 }
 
@@ -90,6 +94,7 @@ impl Build {
             capabilities: capabilities.collect(),
             remote: None,
             charts: None,
+            stray_name: None,
             has_plugins: false,
         };
         let mut survey =
@@ -103,6 +108,9 @@ impl Build {
     }
 
     pub(super) fn check(&self, rights: Rights) -> Result<(), Diagnostic> {
+        if let Some((name, file)) = self.stray_name.as_ref().filter(|_| self.runs_helm(rights)) {
+            return Err(outside(file, name));
+        }
         match (&self.remote, &self.charts) {
             (Some((url, file)), _) if !rights.remote => {
                 Err(Diagnostic::new(Kind::Denied, format!("remote resources are switched off, and {url} is one"))
@@ -118,6 +126,10 @@ impl Build {
         }
     }
 
+    fn runs_helm(&self, rights: Rights) -> bool {
+        rights.helm && !self.is_closed()
+    }
+
     /// Whether the result depends on the files alone.
     pub(super) fn is_closed(&self) -> bool {
         self.remote.is_none() && self.charts.is_none() && !self.has_plugins
@@ -131,7 +143,7 @@ impl Build {
     pub(super) async fn run(self, tools: &Tools, rights: Rights) -> Result<Stream, Diagnostic> {
         let app = self.files.workspace().app().clone();
         let mut run = Run::new(["build".to_owned(), path::join(ROOT, app.as_str())]);
-        let helm = rights.helm && (self.charts.is_some() || !self.is_closed());
+        let helm = self.runs_helm(rights);
         if helm {
             run.args.extend(["--enable-helm".to_owned()].into_iter().chain(self.capabilities).map(Into::into));
             run.reads.extend(tools.find("helm"));
@@ -187,9 +199,10 @@ impl Survey<'_> {
             .try_for_each(|document| self.field("", &document?, 0, origin))
     }
 
-    /// Field names are matched in any letter case, as Go's JSON decoder does.
+    /// Field names are matched as Go's JSON decoder does: in any letter case, and with `ſ` for `s`.
     fn field(&mut self, key: &str, value: &Value, depth: usize, origin: &Origin<'_>) -> Result<(), Diagnostic> {
-        let is = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(key));
+        let folded = key.to_uppercase().to_lowercase();
+        let is = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(&folded));
         let top = depth == 1;
         if (top && is(&["helmCharts", "helmChartInflationGenerator"]) && value.get(0).is_some())
             || value == "HelmChartInflationGenerator"
@@ -219,6 +232,13 @@ impl Survey<'_> {
             }
             Value::String(text) if is(&HELM_FOLDERS) => self.follow(text, Role::Data, origin),
             Value::String(text) if is(FILES) && URL.is_match(text) => self.note_remote(text, origin),
+            Value::String(text) if is(FILES) => self.note_file(text, origin),
+            Value::String(text)
+                if is(&CHART_NAMES) && (text.starts_with('-') || text.split('/').any(|part| part == "..")) =>
+            {
+                self.build.stray_name.get_or_insert_with(|| (text.clone(), origin.file.clone()));
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
@@ -238,11 +258,21 @@ impl Survey<'_> {
         Ok(())
     }
 
+    /// Argo CD can be told to let kustomize read a file outside its folder, so discovery must see that file.
+    /// `path` names fields too, so what is no file of the repo is passed over.
+    fn note_file(&mut self, entry: &str, origin: &Origin<'_>) -> Result<(), Diagnostic> {
+        let name = entry.split_once('=').map_or(entry, |(_, name)| name);
+        let spelt = path::clean(origin.folder.as_str(), name).filter(|_| name.contains(".."));
+        let file = spelt.map(|spelt| self.workspace.resolve(&RepoPath::default(), &spelt)).transpose()?.flatten();
+        self.ahead.extend(file.filter(|file| !self.workspace.is_folder(file)).map(|file| (file, Role::Data)));
+        Ok(())
+    }
+
     fn note_remote(&mut self, url: &str, origin: &Origin<'_>) -> Result<(), Diagnostic> {
         if url.to_lowercase().trim_start_matches("git::").starts_with("file:") {
             return Err(outside(origin.file, url));
         }
-        self.build.remote.get_or_insert_with(|| (url.to_owned(), origin.file.clone()));
+        self.build.remote.get_or_insert_with(|| (without_logins(url), origin.file.clone()));
         Ok(())
     }
 }

@@ -5,7 +5,10 @@ use std::{
     fs,
     os::unix::{fs::MetadataExt, process::ExitStatusExt},
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
+
+use regex::Regex;
 
 use crate::{
     confine::{self, Access, Walls},
@@ -120,7 +123,12 @@ impl Tools {
         let access = self.landlock.then(|| {
             let named = self.env.iter().filter(|(name, _)| NAME_FILES.contains(&name.as_str()));
             let read = named.flat_map(|(_, list)| std::env::split_paths(list)).chain([path.clone()]).chain(run.reads);
-            Access { read: read.collect(), write: home.to_owned(), network: !run.offline }
+            // A pipe needs no rule, and can take none.
+            Access {
+                read: read.filter(|path| path.is_file() || path.is_dir()).collect(),
+                write: home.to_owned(),
+                network: !run.offline,
+            }
         });
         let walls = Walls { memory: memory.max, access };
         let (wrapper, args) = confine::wrap(&walls, path, run.args)
@@ -169,12 +177,18 @@ pub(crate) fn failure(what: &str, output: &Output) -> Diagnostic {
     Diagnostic::input(format!("{what} failed with exit code {code}{}", indented(&output.stderr)))
 }
 
+/// A URL may carry a login, as in `https://user:token@host`.
+pub(super) fn without_logins(text: &str) -> String {
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://[^/\s]*@").expect("the pattern is valid"));
+    LOGIN.replace_all(text, "://***@").into_owned()
+}
+
 /// A colon and a program's lines, if it has any.
 fn indented(said: &str) -> String {
     let noise = ["Use --debug flag", "Hang tight", "Update Complete"];
     let lines = said.lines().map(str::trim_end);
     let lines = lines.filter(|line| !line.is_empty() && !noise.iter().any(|start| line.starts_with(start)));
-    let said: String = lines.map(|line| format!("\n    {line}")).collect();
+    let said: String = lines.map(|line| format!("\n    {}", without_logins(line))).collect();
     // Warnings come first and the cause last.
     match said.ceil_char_boundary(said.len().saturating_sub(LONGEST_MESSAGE)) {
         0 if said.is_empty() => said,

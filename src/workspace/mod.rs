@@ -12,6 +12,7 @@ mod snapshot;
 mod walk;
 
 use std::{
+    ffi::OsString,
     fs, io,
     io::Read,
     os::unix::fs::PermissionsExt,
@@ -88,6 +89,16 @@ impl Workspace {
     /// The app's folder.
     pub(crate) fn app(&self) -> &RepoPath {
         &self.app
+    }
+
+    /// The last name of the app's folder, even where that is a checkout's root.
+    pub(crate) fn app_name(&self) -> String {
+        match &*self.tree {
+            Tree::Disk(root) if self.app.0.is_empty() => {
+                root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+            }
+            _ => self.app.file_name().to_owned(),
+        }
     }
 
     pub(crate) fn limits(&self) -> &Limits {
@@ -179,15 +190,18 @@ impl Workspace {
         let mut names = match &*self.tree {
             Tree::Upload(archive) => archive.names(&folder.0).to_vec(),
             Tree::Disk(root) => fs::read_dir(root.join(&folder.0))
-                .and_then(|entries| {
-                    entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
-                })
+                .and_then(|entries| entries.map(|entry| utf8(entry?.file_name())).collect())
                 .map(|names: Vec<_>| names.into_iter().filter(|name| name != ".git").collect())
                 .map_err(|error| unreadable(folder, &error))?,
         };
         names.sort_unstable();
         Ok(names)
     }
+}
+
+/// Any other spelling would name no file, and so leave one out of the render.
+fn utf8(name: OsString) -> io::Result<String> {
+    name.into_string().map_err(|name| io::Error::other(format!("the name {name:?} is not UTF-8, so rename it")))
 }
 
 fn node_on_disk(path: &Path) -> io::Result<Option<Node>> {
@@ -209,7 +223,7 @@ fn reversed(names: &[String]) -> String {
 pub(crate) fn outside(from: &RepoPath, path: &str) -> Diagnostic {
     Diagnostic::input(format!("{path:?} leads outside the repo"))
         .at(from)
-        .help("a render may read only its own repo: commit the file there")
+        .help("a render may read only its own repo, through links too: commit the file there")
 }
 
 fn endless(path: &str) -> Diagnostic {

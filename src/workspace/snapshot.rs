@@ -51,9 +51,14 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Adds `folder` under the name `to`, with copies in place of links.
-    pub(crate) fn add_copy(&mut self, folder: &RepoPath, to: &str) -> Result<(), Diagnostic> {
-        for entry in self.workspace.walk(folder, Links::Follow)? {
+    /// Adds `folder` under the name `to`, with copies in place of links, and without the folders that `skip` picks.
+    pub(crate) fn add_copy(
+        &mut self,
+        folder: &RepoPath,
+        to: &str,
+        skip: &dyn Fn(&str) -> bool,
+    ) -> Result<(), Diagnostic> {
+        for entry in self.workspace.walk_without(folder, Links::Follow, skip)? {
             match entry.node {
                 Node::File { .. } => self.add(path::join(to, &entry.name), Item::File(entry.path))?,
                 Node::Folder => {}

@@ -24,7 +24,17 @@ pub(crate) struct Entry {
 impl Workspace {
     /// Everything below `folder`, depth first and by name, as Go's `filepath.Walk` goes.
     pub(crate) fn walk(&self, folder: &RepoPath, links: Links) -> Result<Vec<Entry>, Diagnostic> {
-        let mut walk = Walk { workspace: self, links, open: Vec::new(), entries: Vec::new(), weight: 0 };
+        self.walk_without(folder, links, &|_| false)
+    }
+
+    /// The same, without the folders whose names `skip` picks.
+    pub(super) fn walk_without(
+        &self,
+        folder: &RepoPath,
+        links: Links,
+        skip: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Entry>, Diagnostic> {
+        let mut walk = Walk { workspace: self, links, skip, open: Vec::new(), entries: Vec::new(), weight: 0 };
         walk.enter(folder, "")?;
         Ok(walk.entries)
     }
@@ -57,6 +67,7 @@ pub(super) fn weight(name: &str) -> usize {
 struct Walk<'a> {
     workspace: &'a Workspace,
     links: Links,
+    skip: &'a dyn Fn(&str) -> bool,
     open: Vec<RepoPath>,
     entries: Vec<Entry>,
     weight: usize,
@@ -77,6 +88,9 @@ impl Walk<'_> {
             }
             let Some(node) = self.workspace.node(&path)? else { continue };
             let name = path::join(prefix, &name);
+            if node == Node::Folder && (self.skip)(&name) {
+                continue;
+            }
             self.weight += weight(&name).max(weight(&path.0));
             limits.files.check(self.weight)?;
             let inner = (node == Node::Folder).then(|| (path.clone(), name.clone()));

@@ -42,9 +42,15 @@ impl Arguments {
         let arguments = options(&workspace, app, given, [own, &tenant])?;
         let mut builder = Builder { workspace: &workspace, files, arguments };
 
-        let named = given.list("valueFiles").iter().map(|name| app.expand(name)).chain(tenant.values.iter().cloned());
         let optional = given.switch("ignoreMissingValueFiles") == Some(true);
-        for file in value_files(&workspace, &named.collect::<Vec<_>>(), optional)? {
+        let named: Vec<_> = given.list("valueFiles").iter().map(|name| app.expand(name)).collect();
+        let mut listed = value_files(&workspace, &named, optional)?;
+        // Unlike Argo CD, Helm reads a file as often as it is named.
+        for name in tenant.values.chunks(1) {
+            listed.extend(value_files(&workspace, name, optional)?);
+            workspace.limits().dependencies.check(listed.len())?;
+        }
+        for file in listed {
             let name = builder.copy_in(file.to_string(), Item::File(file))?;
             builder.arguments.value_files.push(format!("--values={name}"));
         }
@@ -71,6 +77,10 @@ impl Arguments {
         }
         builder.add_own(own)?;
         Ok(builder.arguments)
+    }
+
+    pub(super) fn values(&self) -> Vec<&str> {
+        self.value_files.iter().chain(self.sets.iter().map(|set| &set.argument)).map(String::as_str).collect()
     }
 
     /// `message` with the user's names for the files that were copied in.
@@ -105,7 +115,7 @@ fn options(workspace: &Workspace, app: &App, given: &Parameters, flags: [&Flags;
     ];
     options.extend(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_string()));
     let release = text(|flags| &flags.name, "releaseName").or(app.identity().map(|(_, name)| name));
-    let release = release.map_or_else(|| release_name(workspace.app().file_name()), str::to_owned);
+    let release = release.map_or_else(|| release_name(&workspace.app_name()), str::to_owned);
     Ok(Arguments {
         release,
         options,
@@ -259,6 +269,11 @@ impl Builder<'_> {
     }
 
     fn own_file(&mut self, name: &str) -> Result<String, Diagnostic> {
+        if ["-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"].contains(&name) {
+            return Err(
+                Diagnostic::input("Helm does not get avp's standard input").help(format!("write <(cat) for {name}"))
+            );
+        }
         let failed = |error| Diagnostic::io(format!("read {name}"), &error);
         let file = std::path::absolute(name).map_err(failed)?;
         if !file.metadata().map_err(failed)?.is_file() && self.arguments.fill_values {

@@ -1,5 +1,6 @@
 //! Which of a chart's dependencies are missing, and where each comes from.
 
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use nodejs_semver::{Range, Version};
 use serde_json::Value;
 
@@ -7,19 +8,19 @@ use super::package;
 use crate::{
     diagnostic::Diagnostic,
     render::document,
-    workspace::{RepoPath, Snapshot, outside, path},
+    workspace::{RepoPath, Snapshot, Workspace, outside, path},
 };
 
-/// A chart to fetch from a repository.
+/// A dependency, as `Chart.yaml` or `Chart.lock` has it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Remote {
+pub(super) struct Dependency {
     pub(super) name: String,
     /// Exact if `Chart.lock` has it.
     pub(super) version: String,
     pub(super) repository: String,
 }
 
-impl Remote {
+impl Dependency {
     pub(super) fn is_pinned(&self) -> bool {
         let version = self.version.trim_start_matches(['=', 'v']);
         let core = version.split(['-', '+']).next().unwrap_or_default();
@@ -31,23 +32,16 @@ impl Remote {
 #[derive(Default)]
 pub(super) struct Missing {
     /// Each with the chart that needs it.
-    pub(super) remote: Vec<(Remote, String)>,
+    pub(super) remote: Vec<(Dependency, String)>,
     /// A chart to package and the chart that needs it, innermost first.
     pub(super) local: Vec<(String, String)>,
-    /// Every chart that came as a folder, and where its values sit; innermost first.
-    pub(super) charts: Vec<(String, Vec<String>)>,
-}
-
-struct Declared {
-    chart: Remote,
-    alias: Option<String>,
 }
 
 /// Copies the app's chart to `name`, and the charts that it reaches through `file://` beside it.
 pub(super) fn gather(files: &mut Snapshot, name: &str) -> Result<Missing, Diagnostic> {
     let app = files.workspace().app().clone();
     let mut gatherer = Gatherer { files, missing: Missing::default(), open: Vec::new(), count: 0 };
-    gatherer.chart(&app, name, &[])?;
+    gatherer.chart(&app, name)?;
     Ok(gatherer.missing)
 }
 
@@ -59,54 +53,41 @@ struct Gatherer<'a> {
 }
 
 impl Gatherer<'_> {
-    fn chart(&mut self, folder: &RepoPath, name: &str, prefix: &[String]) -> Result<(), Diagnostic> {
+    fn chart(&mut self, folder: &RepoPath, name: &str) -> Result<(), Diagnostic> {
         if self.open.contains(folder) {
             return Err(Diagnostic::input("the chart depends on itself")
                 .at(folder)
                 .help("remove the circular dependency"));
         }
-        self.files.add_copy(folder, name)?;
+        let ignored = ignored_folders(self.files.workspace(), folder)?;
+        self.files.add_copy(folder, name, &|name| ignored.matched(name, true).is_ignore())?;
         let declared = self.declared(name, ["Chart.yaml", "requirements.yaml"])?.unwrap_or_default();
         self.count += declared.len();
         self.files.workspace().limits().dependencies.check(self.count).map_err(|fault| fault.at(folder))?;
         let vendored = if declared.is_empty() { Vec::new() } else { self.vendored(name)? };
-        let has = |wanted: &Declared| vendored.iter().find(|(chart, _)| *chart == wanted.chart.name).map(|(_, at)| at);
+        let has = |wanted: &Dependency| vendored.iter().find(|(chart, _)| *chart == wanted.name).map(|(_, at)| at);
         // Like Argo CD, trust a complete charts folder; else fetch everything anew, as `helm dependency build` does.
         let complete = declared.iter().all(|wanted| has(wanted).is_some());
         let locked = if complete { None } else { self.declared(name, ["Chart.lock", "requirements.lock"])? };
         self.open.push(folder.clone());
         for (index, wanted) in declared.iter().enumerate() {
-            let prefix = [prefix, std::slice::from_ref(wanted.alias.as_ref().unwrap_or(&wanted.chart.name))].concat();
-            if complete || wanted.chart.repository.is_empty() {
-                let at = has(wanted).ok_or_else(|| unvendored(&wanted.chart.name, folder))?;
-                self.missing.charts.push((at.clone(), prefix));
+            if complete || wanted.repository.is_empty() {
+                has(wanted).ok_or_else(|| unvendored(&wanted.name, folder))?;
                 continue;
             }
-            for (_, stale) in
-                vendored.iter().filter(|(chart, at)| *chart == wanted.chart.name && package::is_package(at))
-            {
+            for (_, stale) in vendored.iter().filter(|(chart, at)| *chart == wanted.name && package::is_package(at)) {
                 self.files.remove(stale);
             }
-            match wanted.chart.repository.strip_prefix("file://") {
-                Some(relative) => self.local(&wanted.chart, relative, folder, name, &prefix)?,
-                None => {
-                    self.missing.remote.push((pin(&wanted.chart, locked.as_deref(), index, folder)?, name.to_owned()))
-                }
+            match wanted.repository.strip_prefix("file://") {
+                Some(relative) => self.local(wanted, relative, folder, name)?,
+                None => self.missing.remote.push((pin(wanted, locked.as_deref(), index, folder)?, name.to_owned())),
             }
         }
         self.open.pop();
-        self.missing.charts.push((name.to_owned(), prefix.to_vec()));
         Ok(())
     }
 
-    fn local(
-        &mut self,
-        wanted: &Remote,
-        relative: &str,
-        from: &RepoPath,
-        parent: &str,
-        prefix: &[String],
-    ) -> Result<(), Diagnostic> {
+    fn local(&mut self, wanted: &Dependency, relative: &str, from: &RepoPath, parent: &str) -> Result<(), Diagnostic> {
         let fault = |why: String| {
             Diagnostic::input(format!("the dependency {} at {} {why}", wanted.name, wanted.repository))
                 .at(path::join(from.as_str(), "Chart.yaml"))
@@ -120,7 +101,7 @@ impl Gatherer<'_> {
         let folder = folder.ok_or_else(|| fault("is not in the repo".into()))?;
         self.count += 1;
         let name = format!("dependencies/{}/{}", self.count, folder.file_name()).trim_end_matches('/').to_owned();
-        self.chart(&folder, &name, prefix)?;
+        self.chart(&folder, &name)?;
         let chart = self.file(&format!("{name}/Chart.yaml"))?.ok_or_else(|| fault("has no Chart.yaml".into()))?;
         let (found, version) = (text(&chart["name"]), text(&chart["version"]));
         if found != wanted.name || !satisfies(&version, &wanted.version) {
@@ -137,14 +118,11 @@ impl Gatherer<'_> {
             .transpose()
     }
 
-    fn declared(&self, chart: &str, names: [&str; 2]) -> Result<Option<Vec<Declared>>, Diagnostic> {
-        let declared = |entry: &Value| Declared {
-            chart: Remote {
-                name: text(&entry["name"]),
-                version: text(&entry["version"]),
-                repository: text(&entry["repository"]),
-            },
-            alias: Some(text(&entry["alias"])).filter(|alias| !alias.is_empty()),
+    fn declared(&self, chart: &str, names: [&str; 2]) -> Result<Option<Vec<Dependency>>, Diagnostic> {
+        let declared = |entry: &Value| Dependency {
+            name: text(&entry["name"]),
+            version: text(&entry["version"]),
+            repository: text(&entry["repository"]),
         };
         for name in names {
             if let Some(entries) = self.file(&format!("{chart}/{name}"))?.unwrap_or_default()["dependencies"].as_array()
@@ -175,17 +153,42 @@ impl Gatherer<'_> {
     }
 }
 
+/// The folders that `.helmignore` names, such as `.venv/`, which may be huge or hold links to anywhere.
+/// Helm still applies the file itself, so a rule that git would read otherwise is simply left to it.
+fn ignored_folders(workspace: &Workspace, chart: &RepoPath) -> Result<Gitignore, Diagnostic> {
+    let rules =
+        workspace.resolve(chart, ".helmignore")?.map(|file| workspace.read(&file)).transpose()?.unwrap_or_default();
+    let rules = String::from_utf8_lossy(&rules);
+    let mut ignored = GitignoreBuilder::new("");
+    if !rules.lines().any(|line| line.trim().starts_with('!')) {
+        for line in rules
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.contains(['{', '[', '\\']) && !line.contains("**"))
+            .take(1000)
+        {
+            let _ = ignored.add_line(None, line);
+        }
+    }
+    Ok(ignored.build().unwrap_or_else(|_| Gitignore::empty()))
+}
+
 /// Helm writes the lock in the order of the dependencies, which tells two aliases of one chart apart.
-fn pin(wanted: &Remote, lock: Option<&[Declared]>, index: usize, folder: &RepoPath) -> Result<Remote, Diagnostic> {
+fn pin(
+    wanted: &Dependency,
+    lock: Option<&[Dependency]>,
+    index: usize,
+    folder: &RepoPath,
+) -> Result<Dependency, Diagnostic> {
     let Some(lock) = lock else { return Ok(wanted.clone()) };
-    let fits = |locked: &&Remote| {
+    let fits = |locked: &&Dependency| {
         // In the lock, a repository's nickname has become its URL.
         let same_source = !wanted.repository.contains("://")
             || locked.repository.trim_end_matches('/') == wanted.repository.trim_end_matches('/');
         locked.name == wanted.name && same_source && satisfies(&locked.version, &wanted.version)
     };
-    let locked = lock.get(index).into_iter().chain(lock).map(|locked| &locked.chart).find(fits);
-    locked.map(|locked| Remote { version: locked.version.clone(), ..wanted.clone() }).ok_or_else(|| {
+    let locked = lock.get(index).into_iter().chain(lock).find(fits);
+    locked.map(|locked| Dependency { version: locked.version.clone(), ..wanted.clone() }).ok_or_else(|| {
         Diagnostic::input(format!(
             "Chart.lock is out of sync with Chart.yaml: it has no {} {}",
             wanted.name, wanted.version
@@ -195,9 +198,12 @@ fn pin(wanted: &Remote, lock: Option<&[Declared]>, index: usize, folder: &RepoPa
     })
 }
 
-/// Helm's ranges are npm's, with commas allowed. What that leaves unread is for Helm to judge.
+/// Helm's ranges are npm's, with a few more spellings. What that leaves unread is for Helm to judge.
 fn satisfies(version: &str, range: &str) -> bool {
-    match (Version::parse(version), Range::parse(range.replace(',', " "))) {
+    match (
+        Version::parse(version),
+        Range::parse(range.replace(',', " ").replace("=>", ">=").replace("=<", "<=").replace("~0.0.0", ">=0.0.0")),
+    ) {
         // Helm lets in every pre-release once a range names any.
         (Ok(version), Ok(parsed)) => parsed.satisfies_with_prerelease(&version, range.contains('-')),
         _ => true,
@@ -226,7 +232,7 @@ mod tests {
     #[test]
     fn only_a_full_version_is_pinned() {
         let pinned = |version: &str| {
-            Remote { name: String::new(), version: version.into(), repository: String::new() }.is_pinned()
+            Dependency { name: String::new(), version: version.into(), repository: String::new() }.is_pinned()
         };
         assert!(["1.2.3", "v1.2.3", "=1.2.3", "1.2.3-rc.1+b"].into_iter().all(pinned));
         assert!(
@@ -238,9 +244,15 @@ mod tests {
 
     #[test]
     fn ranges_are_read_as_helm_reads_them() {
-        for (version, range) in
-            [("1.2.3", "1.2.3"), ("1.9.0", ">=1.2, <2"), ("v1.2.9", "~1.2"), ("2.0.0-rc.1", ">=0.0.0-0"), ("1.0.0", "")]
-        {
+        for (version, range) in [
+            ("1.2.3", "1.2.3"),
+            ("1.9.0", ">=1.2, <2"),
+            ("v1.2.9", "~1.2"),
+            ("2.0.0-rc.1", ">=0.0.0-0"),
+            ("1.0.0", ""),
+            ("1.2.3", "=> 1.0.0"),
+            ("1.2.3", "~0.0.0"),
+        ] {
             assert!(satisfies(version, range), "{version} {range}");
         }
         for (version, range) in [("1.2.4", "1.2.3"), ("2.0.0", ">=1.2, <2"), ("0.2.0", "^0.1.0")] {

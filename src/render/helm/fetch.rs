@@ -12,10 +12,10 @@ use moka::{policy::EvictionPolicy, sync::Cache};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::dependencies::Remote;
+use super::dependencies::Dependency;
 use crate::{
     diagnostic::{Diagnostic, Kind},
-    render::tool::{Run, Tools},
+    render::tool::{Run, Tools, without_logins},
     settings::Settings,
     text,
     workspace::Scratch,
@@ -24,7 +24,7 @@ use crate::{
 const DEFAULT_CACHE_SIZE: u64 = 16 << 20;
 
 /// A chart, and the credentials that it was fetched with: one who lacks them does not find it here.
-type Key = (Remote, [u8; 32]);
+type Key = (Dependency, [u8; 32]);
 
 /// A fetched chart. Its file's name decides which of two fitting versions Helm takes.
 #[derive(Clone)]
@@ -73,7 +73,7 @@ impl Fetcher {
         })
     }
 
-    pub(super) async fn fetch(&self, chart: &Remote, tools: &Tools) -> Result<Package, Diagnostic> {
+    pub(super) async fn fetch(&self, chart: &Dependency, tools: &Tools) -> Result<Package, Diagnostic> {
         let (known, credentials) = self.credentials()?;
         let key = (chart.clone(), credentials);
         if let Some(package) = self.cache.get(&key) {
@@ -108,8 +108,8 @@ impl Fetcher {
         Ok((known, hash.finalize().into()))
     }
 
-    async fn pull(&self, chart: &Remote, known: &[Repository], tools: &Tools) -> Result<Package, Diagnostic> {
-        let Remote { name, version, repository } = chart;
+    async fn pull(&self, chart: &Dependency, known: &[Repository], tools: &Tools) -> Result<Package, Diagnostic> {
+        let Dependency { name, version, repository } = chart;
         let entry = known.iter().filter(|entry| entry.serves(repository)).max_by_key(|entry| entry.url.len());
         let url =
             entry.filter(|_| !repository.contains("://")).map_or(repository, |entry| &entry.url).trim_end_matches('/');
@@ -129,7 +129,7 @@ impl Fetcher {
             tools.run("helm", run, &scratch)
         };
         let failed = |fault: Diagnostic| {
-            let message = format!("cannot fetch {name} {version} from {url}: {}", fault.message);
+            let message = without_logins(&format!("cannot fetch {name} {version} from {url}: {}", fault.message));
             let kind = if fault.kind == Kind::Input { Kind::Unavailable } else { fault.kind };
             Diagnostic { kind, message, ..fault }.or_help(
                 "check the URL and the version; a plugin gets none of Argo CD's repository logins, \
@@ -175,7 +175,7 @@ impl Repository {
     }
 }
 
-fn check(chart: &Remote, url: &str) -> Result<(), Diagnostic> {
+fn check(chart: &Dependency, url: &str) -> Result<(), Diagnostic> {
     let name = &chart.name;
     let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
     if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(plain) {

@@ -75,10 +75,9 @@ impl Flags {
             .any(|list| !list.is_empty())
     }
 
-    /// Splits `text` into words as a shell would, and expands nothing.
     pub(super) fn from_tenant(text: &str) -> Result<Self, Diagnostic> {
         let fault = |message: String, help: &str| Diagnostic::input(message).at("ARGOCD_ENV_HELM_ARGS").help(help);
-        let words = shlex::split(text).ok_or_else(|| fault("a quote is not closed".into(), "close it"))?;
+        let words = words(text).ok_or_else(|| fault("a quote is not closed".into(), "close it"))?;
         let command = Self::augment_args(Command::new("helm"))
             .no_binary_name(true)
             .disable_help_flag(true)
@@ -95,5 +94,43 @@ impl Flags {
                 _ => fault(format!("the Helm argument {word} has a missing or wrong value"), "write it as `helm template` takes it"),
             }
         })
+    }
+}
+
+/// Splits at blanks. A shell plugin's `${ARGOCD_ENV_HELM_ARGS}` does no more than that, so backslashes and the quotes
+/// of JSON must stay. Quotes group only where they enclose a whole word, or a whole value after `=`.
+fn words(text: &str) -> Option<Vec<String>> {
+    let (mut words, mut rest) = (Vec::new(), text.trim_start());
+    while !rest.is_empty() {
+        let mut word = String::new();
+        while let Some(next) = rest.chars().next().filter(|next| !next.is_whitespace()) {
+            rest = &rest[next.len_utf8()..];
+            let opens = matches!(next, '\'' | '"') && (word.is_empty() || word.ends_with('='));
+            let ends_value = |after: &str| after.chars().next().is_none_or(|c| c.is_whitespace() || c == ',');
+            match opens.then(|| rest.split_once(next)).flatten().filter(|(_, after)| ends_value(after)) {
+                Some((quoted, after)) => (word, rest) = (word + quoted, after),
+                None if opens && word.is_empty() => return None,
+                None => word.push(next),
+            }
+        }
+        words.push(word);
+        rest = rest.trim_start();
+    }
+    Some(words)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn quotes_group_only_whole_words_and_values_and_backslashes_stay() {
+        for (text, words) in [
+            (" -f  'a b'\n--set=c=\"d e\",f='' ", &["-f", "a b", "--set=c=d e,f="][..]),
+            (r"--set a\.b/c=x\,y", &["--set", r"a\.b/c=x\,y"]),
+            (r#"--set-json x={"a":"b=","c":"it's"}"#, &["--set-json", r#"x={"a":"b=","c":"it's"}"#]),
+            (r#"'x={"a": 1}' $(id);*"#, &[r#"x={"a": 1}"#, "$(id);*"]),
+        ] {
+            assert_eq!(super::words(text).unwrap(), words);
+        }
+        assert_eq!(super::words("--set 'a b"), None);
     }
 }

@@ -31,8 +31,6 @@ pub(crate) struct Release {
     pub(super) files: Snapshot,
     arguments: Arguments,
     missing: Missing,
-    /// With `fillValues`, the arguments that give the charts' own values.
-    defaults: Vec<String>,
 }
 
 /// A release that is on disk, with all its dependencies.
@@ -51,8 +49,7 @@ impl Release {
         let mut files = Snapshot::new(workspace);
         let arguments = Arguments::new(&mut files, app, given, flags)?;
         let missing = dependencies::gather(&mut files, CHART)?;
-        let defaults = if arguments.fill_values { values::prepare(&mut files, &missing.charts)? } else { Vec::new() };
-        Ok(Self { files, arguments, missing, defaults })
+        Ok(Self { files, arguments, missing })
     }
 
     pub(crate) fn fills_values(&self) -> bool {
@@ -81,11 +78,14 @@ impl Release {
         Ok(format!("{} {:?} {:?}", tools.identity("helm")?, self.arguments, self.missing.local))
     }
 
-    pub(crate) async fn stage(self, tools: &Tools) -> Result<Staged, Diagnostic> {
+    pub(crate) async fn stage(mut self, tools: &Tools) -> Result<Staged, Diagnostic> {
         let scratch = tools.scratch()?;
         let staged = tools.workers.compute(move || {
             if self.arguments.checks_schema {
                 schema::check(&self.files)?;
+            }
+            if self.arguments.fill_values {
+                values::add_printers(&mut self.files, &self.missing.local)?;
             }
             self.files.write(scratch.path(), false)?;
             Ok::<_, Diagnostic>(Staged { release: self, scratch })
@@ -111,9 +111,7 @@ fn add_package(files: &mut Snapshot, parent: &str, file_name: &str, bytes: Bytes
 
 impl Staged {
     pub(super) async fn template(&self, tools: &Tools) -> Result<Stream, Diagnostic> {
-        let Arguments { value_files, sets, .. } = &self.release.arguments;
-        let values = value_files.iter().chain(sets.iter().map(|set| &set.argument)).map(String::as_str).collect();
-        self.run(values, Vec::new(), tools).await
+        self.run(self.release.arguments.values(), Vec::new(), tools).await
     }
 
     async fn run(&self, values: Vec<&str>, stdin: Vec<u8>, tools: &Tools) -> Result<Stream, Diagnostic> {

@@ -13,22 +13,33 @@ use crate::{
 type Visit<'a, T> = &'a mut dyn FnMut(&str, &[u8]) -> Result<Option<T>, Diagnostic>;
 type Wanted<'a> = &'a dyn Fn(&str) -> bool;
 
-/// Shows `visit` each wanted file, in packages too, until it finds something.
+/// Shows `visit` each wanted file until it finds something. One in a package is named as if that were a folder.
 pub(crate) fn find<T>(files: &Snapshot, visit: Visit<'_, T>, wanted: Wanted<'_>) -> Result<Option<T>, Diagnostic> {
     let mut search = Search { visit, wanted, limits: files.workspace().limits(), inflated: 0 };
     for name in files.files("").filter(|name| is_package(name) || wanted(name)) {
-        if let Some(found) = search.file(name, files.origin(name), &files.read(name)?.unwrap_or_default(), 0)? {
+        let found = search.file(name, &files.read(name)?.unwrap_or_default(), 0);
+        let shown = |fault: Diagnostic| Diagnostic {
+            places: fault.places.iter().map(|place| origin(files, place)).collect(),
+            ..fault
+        };
+        if let Some(found) = found.map_err(shown)? {
             return Ok(Some(found));
         }
     }
     Ok(None)
 }
 
+/// What the user calls a file that [`find`] showed.
+pub(crate) fn origin(files: &Snapshot, name: &str) -> String {
+    let (outer, inner) = name.split_at(name.find(".tgz/").map_or(name.len(), |at| at + ".tgz".len()));
+    format!("{}{inner}", files.origin(outer))
+}
+
 /// The `Chart.yaml` at the top of a package.
 pub(super) fn chart_file(name: &str, package: &[u8], limits: &Limits) -> Result<Option<Vec<u8>>, Diagnostic> {
     let wanted = |inner: &str| inner[name.len()..].matches('/').count() == 2 && inner.ends_with("/Chart.yaml");
     let mut search = Search { visit: &mut |_, bytes| Ok(Some(bytes.to_vec())), wanted: &wanted, limits, inflated: 0 };
-    search.file(name, name, package, 0)
+    search.file(name, package, 0)
 }
 
 pub(super) fn is_package(name: &str) -> bool {
@@ -43,14 +54,14 @@ struct Search<'a, T> {
 }
 
 impl<T> Search<'_, T> {
-    fn file(&mut self, name: &str, shown: &str, bytes: &[u8], depth: usize) -> Result<Option<T>, Diagnostic> {
+    fn file(&mut self, name: &str, bytes: &[u8], depth: usize) -> Result<Option<T>, Diagnostic> {
         if !is_package(name) {
-            return (self.visit)(shown, bytes);
+            return (self.visit)(name, bytes);
         }
-        self.limits.encodings.check(depth).map_err(|fault| fault.at(shown))?;
+        self.limits.encodings.check(depth).map_err(|fault| fault.at(name))?;
         let damaged = |error: std::io::Error| {
             Diagnostic::input(format!("the packaged chart is damaged: {}", error.kind()))
-                .at(shown)
+                .at(name)
                 .help("run `helm dependency update`, and commit the result")
         };
         // Helm holds a whole chart in memory, so a larger one could not render anyway.
@@ -60,21 +71,21 @@ impl<T> Search<'_, T> {
             let mut entry = entry.map_err(damaged)?;
             self.inflated = self.inflated.saturating_add(entry.size().max(512));
             if self.inflated > most {
-                return Err(self.limits.render_memory.exceeded().at(shown));
+                return Err(self.limits.render_memory.exceeded().at(name));
             }
             // Helm takes a backslash for a slash, and cleans the path.
             let inner = String::from_utf8_lossy(&entry.path_bytes()).replace('\\', "/");
-            let inner = format!("{shown}/{}", path::clean("", &inner).unwrap_or(inner));
+            let inner = format!("{name}/{}", path::clean("", &inner).unwrap_or(inner));
             if !entry.header().entry_type().is_dir() && (is_package(&inner) || (self.wanted)(&inner)) {
                 let mut bytes = Vec::new();
                 entry.read_to_end(&mut bytes).map_err(damaged)?;
-                if let Some(found) = self.file(&inner, &inner, &bytes, depth + 1)? {
+                if let Some(found) = self.file(&inner, &bytes, depth + 1)? {
                     return Ok(Some(found));
                 }
             }
         }
         match tar.into_inner().limit() {
-            0 => Err(self.limits.render_memory.exceeded().at(shown)),
+            0 => Err(self.limits.render_memory.exceeded().at(name)),
             _ => Ok(None),
         }
     }

@@ -9,7 +9,8 @@ const REFERENCES: [&str; 4] = ["$ref", "$dynamicRef", "$recursiveRef", "$schema"
 
 pub(super) fn check(files: &Snapshot) -> Result<(), Diagnostic> {
     let mut check_one = |name: &str, bytes: &[u8]| {
-        let schema = document(bytes, name, files.workspace())?;
+        let name = package::origin(files, name);
+        let schema = document(bytes, &name, files.workspace())?;
         Ok(local_reference(&schema).map(|reference| {
             Diagnostic::input(format!("the schema's reference {reference:?} leads outside the repo"))
                 .at(name)

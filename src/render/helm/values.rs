@@ -1,11 +1,14 @@
 //! `fillValues`: finding the values that hold placeholders, so that Helm can be given them filled.
 //!
-//! Helm itself merges the values, on a chart that only prints them. Its rules are not copied here.
+//! Helm itself merges the values, on a copy of the charts whose one template prints them. Its rules are not copied here.
+
+use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
-use super::{Staged, arguments::Set};
+use super::{CHART, Staged, arguments::Set, package};
 use crate::{
     diagnostic::{Diagnostic, Kind},
     fill::mentions,
@@ -13,59 +16,76 @@ use crate::{
         Stream, document,
         tool::{Run, Tools},
     },
-    workspace::{Item, Snapshot},
+    workspace::{Item, Snapshot, path},
 };
 
 const MERGED: &str = "the merged values";
+/// The charts with their values and dependencies.
 const PRINTER: &str = "printer";
-const PRINTER_FILES: [(&str, &str); 2] = [
-    ("Chart.yaml", "apiVersion: v2\nname: values\nversion: 1.0.0\n"),
-    ("templates/values.yaml", "values: \"{{ toJson .Values | b64enc }}\"\n"),
-];
+/// A chart with no values of its own.
+const BARE_PRINTER: &str = "bare-printer";
+const TEMPLATE: &str = "values: \"{{ toJson .Values | b64enc }}\"\n";
+const KEPT: [&str; 4] = ["Chart.yaml", "requirements.yaml", "values.yaml", ".helmignore"];
 
-/// Adds the printing chart, and each chart's own values where they sit among the whole. Gives their arguments.
-pub(super) fn prepare(files: &mut Snapshot, charts: &[(String, Vec<String>)]) -> Result<Vec<String>, Diagnostic> {
-    for (name, text) in PRINTER_FILES {
-        files.add(format!("{PRINTER}/{name}"), Item::Bytes(text.into()))?;
+/// `local` holds each `file://` chart and the chart that needs it, innermost first.
+pub(super) fn add_printers(files: &mut Snapshot, local: &[(String, String)]) -> Result<(), Diagnostic> {
+    let mut places = BTreeMap::from([(CHART, PRINTER.to_owned())]);
+    for (chart, parent) in local.iter().rev() {
+        let place = places.get(parent.as_str()).map(|parent| format!("{parent}/charts/{}", chart.replace('/', "-")));
+        places.extend(place.map(|place| (chart.as_str(), place)));
     }
-    let mut arguments = Vec::new();
-    for (chart, prefix) in charts {
-        let name = format!("{chart}/values.yaml");
-        let own = document(&files.read(&name)?.unwrap_or_default(), files.origin(&name), files.workspace())?;
-        if own.is_object() {
-            let placed = prefix.iter().rev().fold(own, |inner, key| json!({ key: inner }));
-            let name = format!("defaults/{}.yaml", arguments.len());
-            arguments.push(format!("--values={name}"));
-            files.add(name, Item::Bytes(crate::manifest::to_yaml(&placed).into()))?;
+    let mut added = vec![
+        (format!("{BARE_PRINTER}/Chart.yaml"), Bytes::from("{apiVersion: v2, name: values, version: 1.0.0}")),
+        (format!("{BARE_PRINTER}/templates/values.yaml"), TEMPLATE.into()),
+        (format!("{PRINTER}/templates/values.yaml"), TEMPLATE.into()),
+    ];
+    let mut size = 0;
+    let mut keep = |name: &str, bytes: &[u8]| {
+        let place = |(chart, place): (&&str, &String)| unpacked(place, name.strip_prefix(chart)?.strip_prefix('/')?);
+        added.extend(places.iter().find_map(place).map(|name| (name, Bytes::copy_from_slice(bytes))));
+        size += bytes.len();
+        files.workspace().limits().render_output.check(size).map(|()| None::<()>)
+    };
+    package::find(files, &mut keep, &|name| KEPT.contains(&path::split(name).1))?;
+    added.into_iter().try_for_each(|(name, bytes)| files.add(name, Item::Bytes(bytes)))
+}
+
+/// Where a file at the top of a chart or subchart goes below `place`, with folders for packages.
+fn unpacked(place: &str, name: &str) -> Option<String> {
+    match name.splitn(3, '/').collect::<Vec<_>>()[..] {
+        [file] => Some(format!("{place}/{file}")),
+        ["charts", package, rest] if package.ends_with(".tgz") => {
+            unpacked(&format!("{place}/charts/{package}.d"), rest.split_once('/')?.1)
         }
+        ["charts", folder, rest] => unpacked(&format!("{place}/charts/{folder}"), rest),
+        _ => None,
     }
-    Ok(arguments)
 }
 
 impl Staged {
-    /// The merged values that hold placeholders, and whatever a `--set` gives along with one.
+    /// The merged values that hold placeholders, and whatever the `--set`s that the pipe replaces give.
     pub(crate) async fn unfilled_values(&self, tools: &Tools) -> Result<Value, Diagnostic> {
-        let arguments = &self.release.arguments;
-        let all = self
-            .release
-            .defaults
-            .iter()
-            .chain(&arguments.value_files)
-            .chain(arguments.sets.iter().map(|set| &set.argument));
-        let merged = self.print(all.collect(), tools).await?;
-        let replaced: Vec<_> =
-            arguments.sets.iter().filter(|set| self.has_placeholder(set)).map(|set| &set.argument).collect();
-        let along = if replaced.is_empty() { Value::Null } else { self.print(replaced, tools).await? };
-        Ok(prune(&merged, Some(&along).filter(|along| along.is_object())).unwrap_or_else(|| json!({})))
+        let merged = self.print(PRINTER, self.release.arguments.values(), tools).await?;
+        let (replaced, _) = self.divide_sets();
+        let along = if replaced.is_empty() { None } else { Some(self.print(BARE_PRINTER, replaced, tools).await?) };
+        Ok(prune(&merged, along.as_ref()).unwrap_or_else(|| json!({})))
     }
 
     /// `filled` takes the place of what [`Self::unfilled_values`] gave. It reaches Helm through a pipe.
     pub(crate) async fn template_with(&self, filled: &Value, tools: &Tools) -> Result<Stream, Diagnostic> {
-        let arguments = &self.release.arguments;
-        // A `--set` would win over the pipe.
-        let sets = arguments.sets.iter().filter(|set| !self.has_placeholder(set)).map(|set| set.argument.as_str());
-        let values = arguments.value_files.iter().map(String::as_str).chain(["--values=-"]).chain(sets).collect();
+        let files = self.release.arguments.value_files.iter().map(String::as_str);
+        let values = files.chain(["--values=-"]).chain(self.divide_sets().1).collect();
         self.run(values, crate::manifest::to_yaml(filled).into(), tools).await
+    }
+
+    /// A `--set` wins over the pipe. So the pipe replaces each that has a placeholder, or a key in common with one.
+    /// The rest stay, since a whole number is a float once it has been through a values file.
+    fn divide_sets(&self) -> (Vec<&str>, Vec<&str>) {
+        let sets = &self.release.arguments.sets;
+        let piped: Vec<_> =
+            sets.iter().filter(|set| self.has_placeholder(set)).flat_map(|set| keys(&set.argument)).collect();
+        let meets = |key: String| piped.iter().any(|other| key.starts_with(other) || other.starts_with(&key));
+        sets.iter().map(|set| set.argument.as_str()).partition(|argument| keys(argument).any(meets))
     }
 
     fn has_placeholder(&self, set: &Set) -> bool {
@@ -75,8 +95,10 @@ impl Staged {
         }
     }
 
-    async fn print(&self, values: Vec<&String>, tools: &Tools) -> Result<Value, Diagnostic> {
-        let mut run = Run::new(["template", PRINTER].into_iter().chain(values.into_iter().map(String::as_str)));
+    async fn print(&self, chart: &str, values: Vec<&str>, tools: &Tools) -> Result<Value, Diagnostic> {
+        let options = self.release.arguments.options.iter().map(String::as_str);
+        let version = options.filter(|option| option.starts_with("--kube-version="));
+        let mut run = Run::new(["template", chart].into_iter().chain(version).chain(values));
         run.reads.clone_from(&self.release.arguments.own_files);
         let output = tools.run("helm", run, &self.scratch).await.map_err(|fault| self.explain(fault))?;
         let printed = document(&output, MERGED, self.release.files.workspace())?;
@@ -87,6 +109,15 @@ impl Staged {
         })?;
         document(&json, MERGED, self.release.files.workspace())
     }
+}
+
+/// The keys that `--flag=a.b=1,c[0]=2` may set, as `a.b.` and `c.`. A JSON object may set any.
+fn keys(argument: &str) -> impl Iterator<Item = String> {
+    let assignments = argument.split_once('=').map_or("", |(_, assignments)| assignments);
+    assignments.split(',').map(|assignment| match assignment.split(['=', '[']).next() {
+        Some(key) if !key.starts_with('{') => format!("{key}."),
+        _ => String::new(),
+    })
 }
 
 /// Helm replaces a list whole, so one is kept whole. A placeholder in a key waits until after the render.

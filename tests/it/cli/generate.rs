@@ -1,6 +1,10 @@
 //! `avp generate`
 
-use std::path::Path;
+use std::{
+    ffi::OsStr,
+    os::unix::{ffi::OsStrExt, fs::symlink},
+    path::Path,
+};
 
 use serde_json::json;
 
@@ -34,6 +38,31 @@ fn a_values_file_may_be_a_pipe() {
     let dir = folder(&[CHART, ("templates/a.yaml", &config_map("{{ .Values.a }}"))]);
     let outcome = command("bash").current_dir(&dir).args(["-c", "avp generate . -f <(echo a: piped)"]).run();
     assert_eq!(outcome.objects()[0]["data"]["v"], "piped");
+    let mut confined = command("bash");
+    confined.current_dir(&dir).env("ARGOCD_APP_NAME", "app").args(["-c", "avp generate . -c '' -f <(echo a: piped)"]);
+    assert_eq!(confined.run().objects()[0]["data"]["v"], "piped");
+    assert!(generate(dir.path(), &[".", "-f", "/dev/stdin"]).failure().contains("<(cat)"));
+}
+
+#[test]
+fn a_chart_may_be_the_root_of_a_checkout_with_ignored_folders() {
+    let template = config_map("{{ .Release.Name }}");
+    let dir = folder(&[
+        ("web/Chart.yaml", CHART.1),
+        ("web/templates/a.yaml", &template),
+        ("web/.git/HEAD", ""),
+        ("web/.helmignore", "# tools\r\n.venv/\r\n"),
+        ("web/.venv/a", ""),
+    ]);
+    symlink("/bin/sh", dir.path().join("web/.venv/python")).unwrap();
+    assert_eq!(generate(dir.path(), &["web"]).objects()[0]["data"]["v"], "web");
+}
+
+#[test]
+fn a_file_whose_name_is_not_utf_8_is_not_passed_over() {
+    let dir = folder(&[("app/a.yaml", &config_map("x"))]);
+    write(dir.path().join(OsStr::from_bytes(b"app/caf\xe9.yaml")), config_map("y"));
+    assert!(generate(dir.path(), &["app"]).failure().contains("is not UTF-8"));
 }
 
 #[test]

@@ -172,6 +172,7 @@ fn no_dependency_or_base_lies_outside() {
         for kustomization in [
             json!({"resources": [place]}),
             json!({"BASES": [place]}),
+            json!({"reſources": [place]}),
             json!({"components": [place]}),
             json!({"generators": [place]}),
             json!({"resources": [git.url()]}),
@@ -182,6 +183,14 @@ fn no_dependency_or_base_lies_outside() {
             assert_kept_in(sidecar.client("avp").generate(&app), "");
         }
     }
+}
+
+#[test]
+fn no_chart_of_a_kustomization_lies_outside() {
+    let sidecar = Sidecar::avp().env("AVP_LANDLOCK", "false").env("AVP_KUSTOMIZE_HELM", "true").start();
+    let charts = json!({"helmCharts": [{"name": format!("{UP}{}", plant().display()), "valuesFile": "v.yaml"}]});
+    let app = Upload::files(&[("kustomization.yaml", &charts.to_string()), ("v.yaml", "{}")]);
+    assert_kept_in(sidecar.client("avp").generate(&app), "outside the repo");
 }
 
 #[test]

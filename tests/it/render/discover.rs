@@ -32,6 +32,7 @@ fn an_app_is_claimed_for_what_it_reaches_and_for_nothing_else() {
                 ("part/a.env", PLACEHOLDER),
             ],
         ),
+        (true, &[("app/kustomization.yaml", "secretGenerator: [{envs: [../db.env]}]"), ("db.env", PLACEHOLDER)]),
         // These cannot be decided.
         (true, &[("app/Chart.yaml", UMBRELLA)]),
         (true, &[("app/kustomization.yaml", "resources: [")]),

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     fixtures::{CHART, SECRETS, calls, chart, config_map, refused, value},
-    support::{Run, Sidecar, Upload, avp, folder},
+    support::{Run, Sidecar, Upload, avp, command, folder, tool},
 };
 
 fn filling(app: Upload, others: Value) -> Upload {
@@ -83,4 +83,41 @@ fn helms_error_keeps_its_words_and_loses_the_value() {
     let app = chart("{{ fail (printf `weak password %s` .Values.a) }}", &[("values.yaml", "a: <path:db#password>")]);
     let sidecar = Sidecar::avp().secrets(SECRETS).start();
     refused(sidecar.client("avp").generate(&filling(app, json!([]))), &["weak password ***"]);
+}
+
+#[test]
+fn filling_first_gives_the_values_that_filling_afterwards_does() {
+    let top = json!({"apiVersion": "v2", "name": "top", "version": "1.0.0", "kubeVersion": "<1.20.0", "dependencies": [
+        {"name": "packed", "version": "1.0.0", "import-values": [{"child": "out", "parent": "imported"}]},
+        {"name": "unused", "version": "1.0.0", "condition": "unused.enabled"},
+    ]});
+    let named = |name| CHART.1.replace("app", name);
+    // The namespace takes the place of `path:`, which spoils any placeholder that Helm sees in the second run.
+    let printing = config_map("{{ toJson .Values | replace `path:` .Release.Namespace | quote }}");
+    let dir = folder(&[
+        ("app/Chart.yaml", &top.to_string()),
+        ("app/values.yaml", "{env: [{a: <path:db#user>}, b], unused: {enabled: false}, global: {g: <path:db#user>}}"),
+        ("app/templates/values.yaml", &printing),
+        ("app/charts/unlisted/Chart.yaml", &named("unlisted")),
+        ("app/charts/unlisted/values.yaml", "a: <path:db#password>"),
+        ("app/charts/unused/Chart.yaml", &named("unused")),
+        ("app/charts/unused/values.yaml", "a: <path:gone#key>"),
+        ("packed/Chart.yaml", &named("packed")),
+        ("packed/values.yaml", "out: {a: <path:db#password>}"),
+        ("secrets.yaml", SECRETS),
+    ]);
+    command(tool("helm")).current_dir(&dir).args(["package", "packed", "--destination=app/charts"]).run().success();
+    let generate = |flags: [&str; 2]| {
+        let sets = ["--set=env[0].b=set", "--set=pw=changeme", "--set=pw=<path:db#password>", "--kube-version=1.19.0"];
+        avp()
+            .current_dir(&dir)
+            .args(["generate", "app", "--secrets=secrets.yaml"])
+            .args(sets)
+            .args(flags)
+            .run()
+            .objects()
+    };
+    let afterwards = generate(["-n", "path:"]);
+    assert_eq!(afterwards[0]["data"]["v"].as_str().unwrap().matches("hunter2").count(), 4);
+    assert_eq!(generate(["-n=unfilled", "--fill-values"]), afterwards);
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{
     fixtures::{SECRETS, chart, config_map, plain, refused, value},
-    support::{ChartRepo, HttpServer, Sidecar, Upload},
+    support::{ChartRepo, HttpServer, Sidecar, Upload, temp_dir, write},
 };
 
 #[test]
@@ -59,7 +59,7 @@ fn a_helm_argument_that_does_not_shape_a_render_is_refused_by_name() {
         ("--dry-run=server", "--dry-run"),
         ("--kubeconfig x", "--kubeconfig"),
         ("other/chart", "other/chart"),
-        ("-f values.yaml,http://example.com/a", "http://example.com/a"),
+        ("-f Chart.yaml,http://example.com/a", "http://example.com/a"),
         ("--set-file a=../x", "../x"),
         ("-f", "--values"),
         ("--set 'a", "quote"),
@@ -141,4 +141,16 @@ fn exec_plugins_stay_off() {
     let generator = "{apiVersion: x/v1, kind: X, metadata: {name: x, annotations: {config.kubernetes.io/function: 'exec: {path: ./x}'}}}";
     let app = Upload::files(&[("kustomization.yaml", "generators: [x.yaml]"), ("x.yaml", generator)]);
     refused(Sidecar::avp().start().client("avp").generate(&app), &["external plugins disabled"]);
+}
+
+#[test]
+fn a_login_in_a_repositorys_url_is_never_shown() {
+    let charts = ChartRepo::start();
+    let entry = json!({"name": "ours", "url": charts.url().replace("://", "://reader:canary@")});
+    let file = write(temp_dir().keep().join("repositories.yaml"), json!({"repositories": [entry]}).to_string());
+    let sidecar = Sidecar::avp().env("AVP_HELM_REPOSITORIES", file).start();
+    let umbrella = "{apiVersion: v2, name: a, version: 1.0.0, dependencies: [{name: gone, repository: '@ours'}]}";
+    let message =
+        refused(sidecar.client("avp").generate(&Upload::files(&[("Chart.yaml", umbrella)])), &["://***@127.0.0.1"]);
+    assert!(!message.contains("canary") && !sidecar.log().contains("canary"), "{message}");
 }
