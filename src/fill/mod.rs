@@ -17,6 +17,7 @@ mod scope;
 mod template;
 #[cfg(test)]
 mod tests;
+mod unparsed;
 mod walk;
 
 use serde_json::Value;

@@ -101,7 +101,23 @@ fn parse(body: &str, generic: bool) -> Result<Placeholder, Flaw> {
     Ok(Placeholder { path: path.map(Into::into), key: key.into(), version: version.map(Into::into), modifiers })
 }
 
+impl Candidate {
+    /// The `<path:PATH#KEY` of one that lacks only its `>`. No route has a `#`, and a quote or a blank before it
+    /// shows other text, as in `grep "<path:" . # all`. What follows the key is left out: it may be a credential.
+    pub(crate) fn unclosed_reference<'a>(&self, text: &'a str) -> Option<&'a str> {
+        let source = text.get(self.span.clone()).filter(|_| self.parsed == Err(Flaw::Unclosed))?;
+        let (path, rest) = source.split_once('#')?;
+        let after_key = rest.trim_start_matches(|c: char| c.is_alphanumeric() || "_-.".contains(c));
+        let is_text = path == OPENING || path.contains(['"', '\'', '`', '[', '*']) || path.ends_with([' ', '\t']);
+        source.strip_suffix(after_key).filter(|_| !is_text)
+    }
+}
+
 impl Placeholder {
+    pub(crate) fn is_escaped(&self) -> bool {
+        self.modifiers.iter().any(|modifier| matches!(modifier, Modifier::Quote | Modifier::JsonEscape))
+    }
+
     /// Whether its author lays the value out, so that it goes into an embedded document as it is.
     pub(crate) fn is_laid_out(&self) -> bool {
         self.modifiers.iter().any(|modifier| matches!(modifier, Modifier::Raw | Modifier::Indent(_)))
@@ -109,7 +125,7 @@ impl Placeholder {
 }
 
 impl Flaw {
-    /// Whether it may be other text that only starts like a placeholder. That is a fault only as a whole value.
+    /// Whether it may be other text that only starts like a placeholder. See also [`Candidate::unclosed_reference`].
     pub(crate) fn may_be_text(&self) -> bool {
         matches!(self, Self::Unclosed | Self::NoKey | Self::Malformed)
     }
@@ -119,7 +135,10 @@ impl Flaw {
         const FORM: &str = "write <path:PATH#KEY> or <path:PATH#KEY#VERSION>";
         let source = clip(source);
         let (message, help) = match self {
-            Self::Unclosed => (format!("{source} has no closing >"), format!("{FORM}, with no space before the #")),
+            Self::Unclosed => (
+                format!("{source} has no closing >"),
+                format!("{FORM} on one line, with no space at which YAML may cut or fold it"),
+            ),
             Self::NoKey => (format!("{source} names no key"), FORM.to_owned()),
             Self::Malformed => (format!("{source} is malformed"), FORM.to_owned()),
             Self::EmptyModifier => (format!("{source} has a | with no modifier after it"), "remove the |".to_owned()),

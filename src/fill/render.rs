@@ -73,6 +73,11 @@ impl Renderer<'_> {
             Template::Hole { index, bare } => return self.hole(*index, *bare),
             Template::Encoded(encoding, inner) => encoding.apply(&printed(self.value(inner)?), self.budget)?,
             Template::Document(document) => document.render(self)?,
+            Template::Unparsed(index, around) => {
+                let value = printed(self.hole(*index, false)?);
+                around.check(&value)?;
+                value
+            }
             Template::Text { source, slots } => {
                 let (mut out, mut copied) = (Vec::new(), 0);
                 for (span, template) in slots {

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use super::{
     Options, detect,
-    document::{self, Document, Format},
+    document::{self, Document, Format, Recognised},
     encoding::{self, Encoding},
     holes::{Hole, Holes},
     modifier::Modifier,
     placeholder::{self, Flaw, Placeholder},
+    unparsed::Surroundings,
 };
 use crate::{diagnostic::Diagnostic, manifest::scalar::decode_base64};
 
@@ -24,6 +25,8 @@ pub(super) enum Template {
     },
     Encoded(Encoding, Box<Template>),
     Document(Box<Document>),
+    /// A hole in text that should be a document and does not parse.
+    Unparsed(usize, Surroundings),
 }
 
 pub(super) type Slot = (Range<usize>, Template);
@@ -91,18 +94,31 @@ impl Builder<'_> {
         if let Some(template) = self.whole_base64(text, context)? {
             return Ok(Some(template));
         }
-        if !self.options.literal
-            && let Some(document) = document::recognise(self, text, context)?
-        {
-            return Ok(document.changes(&self.holes).then(|| Template::Document(Box::new(document))));
+        let found = if self.options.literal { Recognised::Text } else { document::recognise(self, text, context)? };
+        if let Recognised::Document(document) = found {
+            return Ok(document.changes(&self.holes).then_some(Template::Document(document)));
         }
         let mut slots = self.slots(text, context)?;
+        if let Recognised::Broken(line) = found {
+            self.guard(text, &mut slots, line);
+        }
         if let [(span, Template::Hole { index, bare })] = &mut slots[..]
             && span.len() == text.len()
         {
             *bare |= self.ends_with(*index, &Modifier::Quote);
         }
         Ok(Template::text(text.as_bytes(), slots))
+    }
+
+    fn guard(&self, text: &str, slots: &mut [Slot], broken_line: usize) {
+        let spans: Vec<_> = slots.iter().map(|(span, _)| span.clone()).collect();
+        for ((_, template), around) in slots.iter_mut().zip(Surroundings::of(text, &spans, broken_line)) {
+            if let Template::Hole { index, .. } = *template
+                && self.holes.all[index].parsed.as_ref().is_ok_and(|found| !found.is_laid_out() && !found.is_escaped())
+            {
+                *template = Template::Unparsed(index, around);
+            }
+        }
     }
 
     pub(super) fn count_node(&mut self, text: &str) -> Built<()> {
@@ -205,8 +221,12 @@ impl Builder<'_> {
     fn placeholders(&mut self, text: &str, context: Context) -> Built<Vec<Slot>> {
         let mut slots = Vec::new();
         for found in self.holes.candidates(text, context.generic) {
-            if !found.parsed.as_ref().is_err_and(Flaw::may_be_text) {
-                let index = self.add(&text[found.span.clone()], found.parsed, true)?;
+            let source = match &found.parsed {
+                Err(flaw) if flaw.may_be_text() => found.unclosed_reference(text),
+                _ => text.get(found.span.clone()),
+            };
+            if let Some(source) = source {
+                let index = self.add(source, found.parsed, true)?;
                 slots.push((found.span, self.hole(index, context)));
             }
         }

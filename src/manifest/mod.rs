@@ -60,7 +60,20 @@ pub(crate) fn each_document<'a>(
 
 /// The one document of a text that is no stream of manifests.
 pub(crate) fn document(text: &str, limits: &Limits) -> Result<Value, Unreadable> {
-    load::document(text, limits, &mut 0)
+    load::document(without_empty_documents_at_end(text), limits, &mut 0)
+}
+
+fn without_empty_documents_at_end(text: &str) -> &str {
+    let (mut at, mut end) = (text.len(), text.len());
+    for line in text.split_inclusive('\n').rev() {
+        at -= line.len();
+        match line.split(" #").next().unwrap_or_default().trim_end() {
+            "---" => end = at,
+            rest if rest.is_empty() || rest == "..." || rest.trim_start().starts_with('#') => {}
+            _ => break,
+        }
+    }
+    &text[..end]
 }
 
 /// The objects of a stream, parsed one at a time so that only one is ever in memory.

@@ -1,6 +1,8 @@
 //! Settings from a config file or a Secret, and how they rank against the environment.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use regex::Regex;
 
 use super::Settings;
 use crate::diagnostic::Diagnostic;
@@ -29,12 +31,26 @@ impl Settings {
     }
 }
 
+/// Nothing is expanded or unescaped: a `$` or a `\` belongs to the password or the pattern that holds it.
 fn env_pairs(text: &str, name: &str) -> Result<Vec<(String, String)>, Diagnostic> {
-    dotenvy::from_read_iter(text.replace("\r\n", "\n").as_bytes()).collect::<Result<_, _>>().map_err(|_| {
-        Diagnostic::config("the config file is not a valid env file")
-            .at(name)
-            .help("write NAME=value on each line, with quotes around a value that holds blanks")
-    })
+    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+        let value = r#""(.*?|[^"]*)"|'(.*?|[^']*)'|([^"'\s].*?)?"#;
+        let setting = format!(r"(?:export[ \t]+)?([A-Za-z0-9_.-]+)[ \t]*=[ \t]*?(?:{value})(?:[ \t]+#.*)?");
+        Regex::new(&format!(r"^[ \t]*(?:#.*|{setting})?[ \t]*(?:\n|$)")).expect("the pattern is valid")
+    });
+    let text = text.replace("\r\n", "\n");
+    let (mut pairs, mut at) = (Vec::new(), 0);
+    while at < text.len() {
+        let entry = ENTRY.captures(&text[at..]).ok_or_else(|| {
+            Diagnostic::config("the config file is not a valid env file")
+                .at(format!("{name}:{}", text[..at].matches('\n').count() + 1))
+                .help("write NAME=value on each line, and close a quote that opens a value")
+        })?;
+        at += entry[0].len();
+        let mut parts = entry.iter().skip(1).flatten().map(|part| part.as_str().to_owned());
+        pairs.extend(parts.next().map(|name| (name, parts.next().unwrap_or_default())));
+    }
+    Ok(pairs)
 }
 
 fn yaml_pairs(text: &str, name: &str) -> Result<Vec<(String, String)>, Diagnostic> {
@@ -64,6 +80,17 @@ mod tests {
         ] {
             let read = Settings::from_file(text, name).unwrap();
             assert_eq!(read.iter().collect::<Vec<_>>(), [("AVP_KV_VERSION", "1.10"), ("AVP_ROLE_ID", "007")], "{name}");
+        }
+    }
+
+    #[test]
+    fn an_env_file_expands_nothing_and_a_fault_names_its_line() {
+        let cases: Vec<serde_json::Value> = serde_yaml::from_str(include_str!("../../tests/cases/env.yaml")).unwrap();
+        for case in cases {
+            match Settings::from_file(case["file"].as_str().unwrap(), "c.env") {
+                Ok(read) => assert_eq!(serde_json::json!(BTreeMap::from_iter(read.iter())), case["want"], "{case}"),
+                Err(fault) => assert!(fault.to_string().contains(&format!("c.env:{}", case["line"])), "{case}"),
+            }
         }
     }
 

@@ -14,6 +14,11 @@ secrets:
     nested: "top:\n  inner: 1"
     broken: "a: [canary"
     count: 3
+    hash: "a #b"
+    token: "tok\n"
+    star: "*Xy7"
+    ended: "a: 1\n---\n# end\n--- # really\n"
+    several: "a: 1\n---\na: 2\n"
     nothing: null
     map: {A: eA==, B: eQ==}
     binary: {base64: /wAB}
@@ -46,6 +51,7 @@ cases:
     text: "a: <path:app#lines>\n---\n- <path:app#user>\n"
     want: "a: \"one\\ntwo\\n\"\n---\n- admin\n"
   - about: a placeholder in an embedded comment is not read
+    key: c.yaml
     text: "# <path:gone#x>\na: <path:app#user> # <path:gone#x | raw>\n"
     want: "# <path:gone#x>\na: admin # <path:gone#x | raw>\n"
   - about: a placeholder's own braces and quotes do not break the document
@@ -67,6 +73,48 @@ cases:
   - {about: raw cannot share a scalar that needs quotes, key: c.yaml, text: "a: <path:app#user | raw><path:app#hard>", error: [raw]}
   - {about: AVP_LITERAL, literal: true, text: '{"a": "<path:app#lines>"}', want: "{\"a\": \"one\ntwo\n\"}"}
   - {about: another format's key makes text, key: a.CONF, text: "a: <path:app#lines>\nb: 1", want: "a: one\ntwo\n\nb: 1"}
+  - {about: LDIF is text, key: a.ldif, text: "dn: cn=a\npw: <path:app#star>", want: "dn: cn=a\npw: *Xy7"}
+  - {about: a first line with a shebang makes text, text: "#!/bin/sh\nsay a: <path:app#hash>\n", want: "#!/bin/sh\nsay a: a #b\n"}
+  - about: a quote in a root key makes text
+    text: "curl -H \"A: b\" \\\n  -d \"see #ops\" -u me:<path:app#user> -p <path:app#hash>\n"
+    want: "curl -H \"A: b\" \\\n  -d \"see #ops\" -u me:admin -p a #b\n"
+  - about: a crontab is text
+    text: "# m h\n0 * * * * get \"X-Key: <path:app#hash>\"\n"
+    want: "# m h\n0 * * * * get \"X-Key: a #b\"\n"
+  - {about: a flag in a root key makes text, text: "get -H A: <path:app#star>\n  b", want: "get -H A: *Xy7\n  b"}
+  - {about: so does a command, text: "echo a: <path:app#star>\necho b: c", want: "echo a: *Xy7\necho b: c"}
+  - {about: a key that says YAML outranks the shape, key: c.yaml, text: "#!x\nit's: <path:app#star>", want: "#!x\nit's: \"*Xy7\""}
+  - about: YAML in args is YAML, also with a blank in a key
+    object: {kind: Pod, args: ["display name: <path:app#hash>\nb: 1\n"]}
+    want: {kind: Pod, args: ["display name: \"a #b\"\nb: 1\n"]}
+  - about: where YAML is a guess, only a whole line is a comment
+    key: config
+    text: "  # <path:gone#x>\na: <path:app#star> #<path:app#user>\n"
+    want: "  # <path:gone#x>\na: \"*Xy7\" #admin\n"
+  - about: also inside another document
+    key: c.json
+    text: '{"a": "b: 1 # <path:app#hard>\nc: 2"}'
+    want: '{"a": "b: 1 # p: a\"s''s #w\\o{r}d\nc: 2"}'
+  - {about: a value cannot leave a comment, text: "a: 1 # <path:app#nested>\nb: 2", error: [comment]}
+  - {about: unclosed among text, text: "pg://u:<path:app#pw@canary", error: ["<path:app#pw has no closing >"]}
+  - {about: folded in text, key: a.txt, text: "a: b <path:app#user\n  | trim>", error: [closing, one line]}
+  - {about: a search is no placeholder, text: &grep 'grep "<path:" . # all; grep <path:.*#', want: *grep}
+  - {about: broken YAML and a comment sign, key: c.yaml, text: "a: <path:app#hash>\nv: @v@", error: [does not parse, line 2]}
+  - {about: broken YAML and a line break, key: c.yaml, text: "a: |\n  <path:app#lines>\nv: @v@", error: [does not parse]}
+  - {about: broken YAML and a single quote, key: c.yaml, text: "a: 'it''s <path:app#hard>'\nv: @v@", error: [does not parse]}
+  - {about: broken JSON and a double quote, key: c.json, text: "// c\n{\"a\":\"<path:app#hard>\"}", error: [jsonEscape]}
+  - about: broken YAML takes every value that lands well
+    key: c.yaml
+    text: "v: @v@\na: \"<path:app#hash>\"\nb: it's <path:app#at>\nc: <path:app#token>\nd: |\n  e: <path:app#hard>\n<path:app#nested>"
+    want: "v: @v@\na: \"a #b\"\nb: it's p@ss/w rd&1\nc: tok\n\nd: |\n  e: p: a\"s's #w\\o{r}d\ntop:\n  inner: 1"
+  - about: and every value that its author shapes
+    key: c.yaml
+    text: "v: @v@\na: <path:app#hash | quote>\nb: \"<path:app#token | jsonEscape>\"\nc: <path:app#hash | raw>"
+    want: "v: @v@\na: \"a #b\"\nb: \"tok\\n\"\nc: a #b"
+  - {about: and any under AVP_LITERAL, literal: true, key: c.yaml, text: "v: @v@\na: <path:app#hash>", want: "v: @v@\na: a #b"}
+  - {about: a value may be the whole file, key: c.yaml, text: "<path:app#nested>\n", want: "top:\n  inner: 1\n"}
+  - {about: yamlParse passes over empty documents at the end, text: "<path:app#ended | yamlParse | jsonPath {.a}>", want: "1"}
+  - {about: yamlParse drops no document, text: "<path:app#several | yamlParse>", error: [yamlParse]}
   - {about: a mistake in an embedded scalar, text: "a: <path:app>\nb: 1\n", error: ["<path:app>", "no key"]}
   - {about: placeholders do not nest, key: c.yaml, text: "a: <path:app#<path:app#user | raw>>", error: [closing]}
   - {about: embedded keys collide, text: "<path:app#user>: 1\nadmin: 2\n", error: [another key]}

@@ -10,10 +10,10 @@ pub(in crate::fill) enum Format {
 }
 
 /// A list, because a dot alone says nothing: `dex.config` and `.dockerconfigjson` hold documents.
-const OTHER_EXTENSIONS: &str = "bash bat cer cfg cmd cnf conf crt css csv cue env fish go groovy hcl htm html ini \
-    java js jsonnet key libsonnet lua md mjs pem php pl properties ps1 pub py rb rego service sh sql svg tf tfvars \
-    toml ts txt vcl xml zsh";
-const OTHER_NAMES: [&str; 5] = ["caddyfile", "corefile", "dockerfile", "jenkinsfile", "makefile"];
+const OTHER_EXTENSIONS: &str = "bash bat cer cfg cmd cnf conf crt css csv cue env fish go groovy hcl htm html http \
+    ini j2 java js jsonnet key ldif libsonnet lua md mjs pem php pl properties ps1 pub py rb rego service sh sql svg \
+    tf tfvars tmpl toml tpl ts txt vcl xml zsh";
+const OTHER_NAMES: [&str; 6] = ["caddyfile", "corefile", "crontab", "dockerfile", "jenkinsfile", "makefile"];
 
 impl Format {
     pub(in crate::fill) fn of(key: &str) -> Self {

@@ -1,12 +1,13 @@
 //! YAML and JSON inside a string: recognised, filled one scalar at a time, and parsed again as proof.
 
 mod format;
+mod guess;
 mod json;
 mod proof;
 mod scalar;
 mod write;
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 pub(super) use self::format::Format;
 use super::{
@@ -37,6 +38,15 @@ pub(super) struct Document {
     edits: Vec<Edit>,
     /// The holes that became tokens here, and not in a document around this one.
     own_holes: Range<usize>,
+    /// The holes that are filled though YAML takes them for part of a comment.
+    in_comments: BTreeSet<usize>,
+}
+
+pub(super) enum Recognised {
+    Document(Box<Document>),
+    /// Its key says YAML or JSON, and it does not parse at this line.
+    Broken(usize),
+    Text,
 }
 
 /// A scalar that holds a placeholder.
@@ -55,36 +65,54 @@ struct Position {
     in_flow: bool,
 }
 
-/// `None` if `text` is no document.
-pub(super) fn recognise(builder: &mut Builder, text: &str, context: Context) -> Built<Option<Document>> {
+pub(super) fn recognise(builder: &mut Builder, text: &str, context: Context) -> Built<Recognised> {
     let may_be_yaml = context.format != Format::Unknown || text.trim().contains('\n');
     if context.format == Format::Other || !may_be_yaml && !json::starts_like(text) {
-        return Ok(None);
+        return Ok(Recognised::Text);
     }
     let first_hole = builder.holes.all.len();
     let skeleton = tokenise(builder, text, context.generic)?;
     let own_holes = first_hole..builder.holes.all.len();
     let limits = &builder.options.limits;
+    let is_guess = context.format == Format::Unknown;
     let parsed = if json::is_document(text, &skeleton, context.format, &builder.holes) {
-        Some((Syntax::Json, json::parse(&skeleton, limits).map_err(|error| error.fault)?, skeleton))
+        Some((Syntax::Json, json::parse(&skeleton, limits).map_err(|error| error.fault)?, skeleton.clone()))
     } else if may_be_yaml {
-        yaml(skeleton, &mut builder.holes, limits)?.map(|(roots, skeleton)| (Syntax::Yaml, roots, skeleton))
+        let found = yaml(&skeleton, &mut builder.holes, limits)?;
+        let found = found.filter(|(roots, _)| !is_guess || !guess::is_script(text, roots));
+        found.map(|(roots, skeleton)| (Syntax::Yaml, roots, skeleton))
     } else {
         None
     };
     let Some((syntax, roots, skeleton)) = parsed else {
         builder.holes.all.truncate(first_hole);
-        return Ok(None);
+        return Ok(broken_line(&skeleton, context.format, limits).map_or(Recognised::Text, Recognised::Broken));
     };
-    let mut finder = Finder { builder, skeleton: &skeleton, inner: context.inner(), edits: Vec::new() };
+    let in_comments = if is_guess { guess::holes_beside_text(&skeleton, &builder.holes) } else { BTreeSet::new() };
+    let mut finder = Finder { builder, skeleton: &skeleton, inner: context.inner(), edits: Vec::new(), in_comments };
     roots.iter().try_for_each(|root| finder.visit(root, Format::Unknown, Position::default()))?;
-    let edits = finder.edits;
-    Ok(Some(Document { syntax, skeleton, roots, edits, own_holes }))
+    let Finder { edits, in_comments, .. } = finder;
+    in_comments.iter().for_each(|index| builder.holes.all[*index].used = true);
+    Ok(Recognised::Document(Box::new(Document { syntax, skeleton, roots, edits, own_holes, in_comments })))
+}
+
+/// Where a text that is no document stops being what its key says.
+fn broken_line(skeleton: &str, format: Format, limits: &Limits) -> Option<usize> {
+    if format == Format::Unknown {
+        return None;
+    }
+    match tree::parse(skeleton, limits) {
+        Err(error) => Some(skeleton.bytes().take(error.offset).filter(|byte| *byte == b'\n').count() + 1),
+        // Compact JSON after a // comment is one long scalar to YAML.
+        Ok(_) => (format == Format::Json && skeleton.contains("\":")).then_some(1),
+    }
 }
 
 impl Document {
     pub(super) fn changes(&self, holes: &Holes) -> bool {
-        !self.edits.is_empty() || holes.all[self.own_holes.clone()].iter().any(|hole| hole.used)
+        !self.edits.is_empty()
+            || !self.in_comments.is_empty()
+            || holes.all[self.own_holes.clone()].iter().any(|hole| hole.used)
     }
 }
 
@@ -106,9 +134,9 @@ fn tokenise(builder: &mut Builder, text: &str, generic: bool) -> Built<String> {
 }
 
 /// A line such as `<path:a#b | indent 2>` may stand for whole entries. The rest is still a document without it.
-fn yaml(skeleton: String, holes: &mut Holes, limits: &Limits) -> Built<Option<(Vec<Node>, String)>> {
-    if let Some(roots) = collections(&skeleton, holes, limits)? {
-        return Ok(Some((roots, skeleton)));
+fn yaml(skeleton: &str, holes: &mut Holes, limits: &Limits) -> Built<Option<(Vec<Node>, String)>> {
+    if let Some(roots) = collections(skeleton, holes, limits)? {
+        return Ok(Some((roots, skeleton.to_owned())));
     }
     let (mut commented, mut laid_out) = (String::new(), Vec::new());
     for line in skeleton.split_inclusive('\n') {
@@ -162,6 +190,8 @@ struct Finder<'a, 'b> {
     skeleton: &'a str,
     inner: Context,
     edits: Vec<Edit>,
+    /// Loses each hole that turns up in a scalar.
+    in_comments: BTreeSet<usize>,
 }
 
 impl Finder<'_, '_> {
@@ -183,6 +213,9 @@ impl Finder<'_, '_> {
                 }
             }
             Shape::Scalar { text, style } => {
+                for (_, index) in self.builder.holes.tokens(text) {
+                    self.in_comments.remove(&index);
+                }
                 let context = Context { format, double_quoted: *style == Style::DoubleQuoted, ..self.inner };
                 if let Some(template) = self.builder.string(text, context)? {
                     let (span, text, tagged) = (node.span.clone(), text.clone(), node.tag.is_some());

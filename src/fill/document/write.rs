@@ -77,6 +77,9 @@ impl Document {
         for (span, index) in holes.tokens(&text) {
             let value = match &holes.all[index] {
                 hole if !hole.used => hole.source.clone().into_bytes(),
+                hole if self.in_comments.contains(&index) && !hole.is_laid_out() => {
+                    for_comment(printed(renderer.hole(index, false)?))?
+                }
                 _ if self.own_holes.contains(&index) => printed(renderer.hole(index, false)?),
                 _ => continue,
             };
@@ -87,6 +90,14 @@ impl Document {
         budget.append(&mut out, &text.as_bytes()[copied..])?;
         Ok(out)
     }
+}
+
+fn for_comment(value: Vec<u8>) -> Built<Vec<u8>> {
+    if modifier::text(&value)?.contains(|c| manifest::needs_escape(c) && c != '\t') {
+        return Err(Diagnostic::input("the value would break out of a comment of the embedded YAML")
+            .help("give the comment a line of its own, or add | trim or | raw"));
+    }
+    Ok(value)
 }
 
 /// Whether `text` is a JSON number, boolean, object or array. Blanks around a number would be lost, so they make

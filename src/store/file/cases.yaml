@@ -39,3 +39,9 @@
 - {file: "app: &a {k: *a}", error: nests too deeply}
 - {file: "kind: Secret\nmetadata: {name: app}\ndata: {k: canary!}", error: data.k of the Secret app}
 - {file: "kind: ConfigMap\ndata: {k: canary}", error: no Secret}
+- {file: "app:\n  a: b\n  k:\n", error: "0:3"}
+- {file: "app:\n  é: é\n  k: &canary def", error: reads as an anchor}
+- {file: "app:\n  k: {canary}", error: in braces}
+- {file: "app:\n  k: {canary,b}", error: in braces}
+- file: "app: {a: &a x, b: *a, c: {}, d: {e: ''}, f: {g: null}}"
+  keys: {a: x, b: x, c: {}, d: {e: ""}, f: {g: null}}

@@ -40,7 +40,7 @@ impl Contents {
         }
         let mut contents = Self::default();
         for document in tree::documents(text, name)? {
-            contents.add(&document, namespace).map_err(|fault| fault.at(name))?;
+            contents.add(&document, namespace).map_err(|fault| fault.at(place(&document, text, name)))?;
         }
         Ok(contents)
     }
@@ -111,6 +111,18 @@ impl Contents {
         self.bitwarden.entry(key).or_default().push(secret);
         Ok(())
     }
+}
+
+/// With the line of the first key that has no value, if `document` is a map of paths.
+fn place(document: &Value, text: &str, name: &str) -> String {
+    let paths = document.as_object().filter(|_| !document["kind"].is_string());
+    let line = paths.into_iter().flatten().map_while(|(path, keys)| Some((path, keys.as_object()?))).find_map(
+        |(path, keys)| {
+            let (key, _) = keys.iter().find(|(_, value)| value.is_null())?;
+            Some(tree::line_of(text, path, key))
+        },
+    );
+    line.flatten().map_or(name.to_owned(), |line| format!("{name}:{line}"))
 }
 
 /// A scalar as it was typed.

@@ -2,12 +2,16 @@
 //!
 //! Read as a manifest, the password `007` would become `7`, and `yes` would become `true`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use libyaml_safer::{DEFAULT_SCALAR_TAG, Document, Node, NodeData, NodePair, Parser, ScalarStyle};
+use libyaml_safer::{DEFAULT_SCALAR_TAG, Document, MappingStyle, Node, NodeData, NodePair, Parser, ScalarStyle};
 use serde_json::{Map, Value, value::RawValue};
 
-use crate::diagnostic::Diagnostic;
+use crate::{
+    diagnostic::Diagnostic,
+    limits::Limits,
+    manifest::tree::{self as written, Shape},
+};
 
 const MAX_DEPTH: usize = 64;
 /// How many times its own size a file may grow through aliases.
@@ -57,9 +61,44 @@ fn yaml(text: &str, name: &str) -> Result<Vec<Value>, Diagnostic> {
         if document.nodes.is_empty() {
             return Ok(documents);
         }
+        refuse_idle_anchors(&document, &ended, name)?;
         let value = Reader { document: &document, name, budget: &mut budget }.value(1, 0)?;
         documents.extend(Some(value).filter(|value| !value.is_null()));
     }
+}
+
+/// The password `&abc def` would lose its first word.
+fn refuse_idle_anchors(document: &Document, text: &str, name: &str) -> Result<(), Diagnostic> {
+    let children = document.nodes.iter().flat_map(|node| match &node.data {
+        NodeData::Sequence { items, .. } => items.clone(),
+        NodeData::Mapping { pairs, .. } => pairs.iter().flat_map(|pair| [pair.key, pair.value]).collect(),
+        _ => Vec::new(),
+    });
+    let mut seen = BTreeSet::new();
+    let aliased: BTreeSet<i32> = children.filter(|index| !seen.insert(*index)).collect();
+    for (node, index) in document.nodes.iter().zip(1..) {
+        let has_anchor = text.as_bytes().get(node.start_mark.index as usize) == Some(&b'&');
+        if has_anchor && scalar(node).is_some_and(|value| !value.is_empty()) && !aliased.contains(&index) {
+            let flaw = "has a value that starts with `&`, which YAML reads as an anchor";
+            return Err(fault(name, Some(node.start_mark.line), flaw));
+        }
+    }
+    Ok(())
+}
+
+fn scalar(node: &Node) -> Option<&str> {
+    if let NodeData::Scalar { value, .. } = &node.data { Some(value) } else { None }
+}
+
+/// The line, from 1, of a key under a path.
+pub(super) fn line_of(text: &str, path: &str, key: &str) -> Option<usize> {
+    fn entry<'a>(node: &'a written::Node, name: &str) -> Option<&'a (written::Node, written::Node)> {
+        let Shape::Mapping(entries) = &node.shape else { return None };
+        entries.iter().find(|(key, _)| key.text() == Some(name))
+    }
+    let roots = written::parse(text, &Limits::default()).ok()?;
+    let (key, _) = roots.iter().find_map(|root| entry(&entry(root, path)?.1, key))?;
+    Some(text.get(..key.span.start)?.matches('\n').count() + 1)
 }
 
 struct Reader<'a> {
@@ -82,9 +121,18 @@ impl<'a> Reader<'a> {
             }
             NodeData::Scalar { value, .. } => Ok(value.as_str().into()),
             NodeData::Sequence { items, .. } => items.iter().map(|item| self.value(*item, depth + 1)).collect(),
+            NodeData::Mapping { pairs, style: MappingStyle::Flow, .. } if self.are_bare_keys(pairs) => {
+                Err(self.fault(node, "has a value in braces, which YAML reads as keys with no value"))
+            }
             NodeData::Mapping { pairs, .. } => self.mapping(pairs, depth + 1).map(Value::Object),
             NodeData::NoNode => Ok(Value::Null),
         }
+    }
+
+    /// As in the password `{abc}`.
+    fn are_bare_keys(&self, pairs: &[NodePair]) -> bool {
+        let is_absent = |node: &Node| node.start_mark.index == node.end_mark.index;
+        !pairs.is_empty() && pairs.iter().all(|pair| self.document.get_node(pair.value).is_some_and(is_absent))
     }
 
     fn mapping(&mut self, pairs: &[NodePair], depth: usize) -> Result<Map<String, Value>, Diagnostic> {
@@ -108,7 +156,7 @@ impl<'a> Reader<'a> {
     fn node(&mut self, index: i32, depth: usize) -> Result<&'a Node, Diagnostic> {
         let too_large = || fault(self.name, None, "nests too deeply, or its aliases expand too far");
         let node = self.document.get_node(index).filter(|_| depth <= MAX_DEPTH).ok_or_else(too_large)?;
-        let size = if let NodeData::Scalar { value, .. } = &node.data { value.len() } else { 0 };
+        let size = scalar(node).map_or(0, str::len);
         *self.budget = self.budget.checked_sub(size + 16).ok_or_else(too_large)?;
         Ok(node)
     }

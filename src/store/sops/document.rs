@@ -1,5 +1,7 @@
 //! A sops file's tree: decrypted value by value, and checked against its MAC.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use serde_yaml::{Mapping, Value as Node};
@@ -9,7 +11,13 @@ use super::{
     Keys,
     cipher::{Cipher, is_encrypted},
 };
-use crate::{limits::Limits, manifest, settings::parse_switch, store::ReadError};
+use crate::{
+    limits::Limits,
+    manifest,
+    secret::{SecretValue, Values},
+    settings::parse_switch,
+    store::ReadError,
+};
 
 /// Every value is bound to the keys above it, so their length multiplies the work.
 const LONGEST_PLACE: usize = 4096;
@@ -29,8 +37,17 @@ struct Recipient {
     enc: String,
 }
 
+/// A document's keys. `None` is a collection with binary data in it, which JSON cannot hold.
+type Entries = BTreeMap<String, Option<SecretValue>>;
+
 /// The first document's keys. The MAC covers every document.
-pub(super) fn decrypt(text: &str, name: &str, keys: &Keys, limits: &Limits) -> Result<Map<String, Value>, ReadError> {
+pub(super) fn decrypt(
+    text: &str,
+    name: &str,
+    wanted: &BTreeSet<String>,
+    keys: &Keys,
+    limits: &Limits,
+) -> Result<Values, ReadError> {
     let not_sops = || {
         let help = "encrypt a YAML or JSON mapping with `sops encrypt --age RECIPIENT`";
         ReadError::unusable(format!("{name} is not a sops file"), help)
@@ -39,10 +56,16 @@ pub(super) fn decrypt(text: &str, name: &str, keys: &Keys, limits: &Limits) -> R
     let metadata: Vec<_> = documents.iter_mut().map(|document| document.shift_remove("sops")).collect();
     let metadata = metadata.into_iter().next().flatten().and_then(|node| serde_yaml::from_value::<Metadata>(node).ok());
     let metadata = metadata.ok_or_else(not_sops)?;
-    Walk::new(cipher(&metadata, name, keys)?, &metadata).verified(documents, &metadata).ok_or_else(|| {
-        let help = "restore it from git, and change it only with `sops edit`";
-        ReadError::unusable(format!("sops file {name} was changed after it was encrypted"), help)
-    })
+    let entries =
+        Walk::new(cipher(&metadata, name, keys)?, &metadata).verified(documents, &metadata).ok_or_else(|| {
+            let help = "restore it from git, and change it only with `sops edit`";
+            ReadError::unusable(format!("sops file {name} was changed after it was encrypted"), help)
+        })?;
+    if let Some(key) = wanted.iter().find(|key| matches!(entries.get(*key), Some(None))) {
+        let help = "move the binary value to a top-level key, or store it as base64 text";
+        return Err(ReadError::unusable(format!("key {key:?} of sops file {name} holds binary data inside it"), help));
+    }
+    Ok(entries.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
 }
 
 /// The MAC depends on the order of keys, which `serde_yaml`'s tree keeps.
@@ -71,6 +94,8 @@ struct Walk {
     cipher: Cipher,
     hash: Sha512,
     only_encrypted: bool,
+    /// The last value under the current top-level key that was not UTF-8.
+    binary: Option<Vec<u8>>,
 }
 
 impl Walk {
@@ -79,13 +104,26 @@ impl Walk {
         if metadata.mac_only_encrypted {
             hash.update(Sha256::digest("sops"));
         }
-        Self { cipher, hash, only_encrypted: metadata.mac_only_encrypted }
+        Self { cipher, hash, only_encrypted: metadata.mac_only_encrypted, binary: None }
     }
 
-    fn verified(mut self, documents: Vec<Mapping>, metadata: &Metadata) -> Option<Map<String, Value>> {
-        let plain = documents.into_iter().map(|document| self.mapping(document, "")).collect::<Option<Vec<_>>>()?;
+    fn verified(mut self, documents: Vec<Mapping>, metadata: &Metadata) -> Option<Entries> {
+        let plain = documents.into_iter().map(|document| self.document(document)).collect::<Option<Vec<_>>>()?;
         let (mac, _) = self.cipher.decrypt(&metadata.mac, &metadata.lastmodified)?;
         plain.into_iter().next().filter(|_| mac == hex::encode_upper(self.hash.finalize()).as_bytes())
+    }
+
+    fn document(&mut self, document: Mapping) -> Option<Entries> {
+        let mut entries = Entries::new();
+        for entry in document {
+            let (key, value) = self.mapping(Mapping::from_iter([entry]), "")?.into_iter().next()?;
+            let value = match self.binary.take() {
+                Some(bytes) => value.is_null().then_some(SecretValue::Bytes(bytes)),
+                None => Some(value.into()),
+            };
+            entries.insert(key, value);
+        }
+        Some(entries)
     }
 
     fn mapping(&mut self, mapping: Mapping, place: &str) -> Option<Map<String, Value>> {
@@ -103,7 +141,14 @@ impl Walk {
             Node::Sequence(items) => {
                 return items.into_iter().filter(|item| !is_comment(item)).map(|item| self.node(item, place)).collect();
             }
-            Node::String(text) if is_encrypted(&text) => (typed(self.cipher.decrypt(&text, place)?)?, true),
+            Node::String(text) if is_encrypted(&text) => match self.cipher.decrypt(&text, place)? {
+                (bytes, "str" | "bytes") if str::from_utf8(&bytes).is_err() => {
+                    self.hash.update(&bytes);
+                    self.binary = Some(bytes);
+                    return Some(Value::Null);
+                }
+                plain => (typed(plain)?, true),
+            },
             Node::Tagged(_) => return None,
             scalar => (serde_json::to_value(scalar).ok()?, false),
         };

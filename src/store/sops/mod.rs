@@ -103,18 +103,19 @@ impl Store for Sops {
         self.keys().await.map(drop)
     }
 
-    async fn read(&self, Request { secret, workspace, .. }: Request<'_>) -> Result<Secret, ReadError> {
+    async fn read(&self, Request { secret, workspace, keys: wanted }: Request<'_>) -> Result<Secret, ReadError> {
         let workspace = workspace.ok_or_else(|| ReadError::Failed(no_repo()))?.clone();
         let (keys, path, size, limits) = (self.keys().await?, secret.path.clone(), self.size, self.limits);
+        let wanted = wanted.clone();
         let task = tokio::task::spawn_blocking(move || {
             let file = workspace.resolve(&RepoPath::default(), &path).map_err(ReadError::Failed)?;
             let file = file.ok_or_else(|| ReadError::NotFound(absent(&path)))?;
             let bytes = workspace.read(&file).map_err(ReadError::Failed)?;
             size.check(bytes.len()).map_err(|fault| ReadError::Failed(fault.at(&path)))?;
-            document::decrypt(&text::decode(&bytes, &path).map_err(ReadError::Failed)?, &path, &keys, &limits)
+            document::decrypt(&text::decode(&bytes, &path).map_err(ReadError::Failed)?, &path, &wanted, &keys, &limits)
         });
         let panicked = |_| ReadError::Failed(Diagnostic::new(Kind::Internal, "avp failed while reading a sops file"));
-        Ok(Secret { values: common::values(task.await.map_err(panicked)??), ..Secret::default() })
+        Ok(Secret { values: task.await.map_err(panicked)??, ..Secret::default() })
     }
 
     /// The file changes only with a commit, which Argo CD sees by itself.

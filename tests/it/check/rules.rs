@@ -103,3 +103,10 @@ fn a_manifest_that_is_no_text_is_named_with_the_cause() {
 fn a_path_that_does_not_exist_is_a_failure() {
     assert!(check(temp_dir(), &["aps"]).failure().contains("aps"));
 }
+
+#[test]
+fn an_unclosed_placeholder_is_found_among_text() {
+    let text = "A=x<path:db#password@host\nB=grep \"<path:\" .#\n";
+    let repo = folder(&[("a.env", text), ("values.yaml", "a: x<path:db#password@host\n")]);
+    assert_eq!(places(repo, &[]), ["a.env:1:4 malformed-placeholder", "values.yaml:1:5 malformed-placeholder"]);
+}

@@ -2,6 +2,7 @@
 
 mod docs;
 mod kubectl;
+mod sops;
 mod stock;
 mod text;
 
