@@ -53,7 +53,13 @@ impl Redactor {
         let escaped = Value::from(&*text).to_string();
         let escaped = &escaped[1..escaped.len() - 1];
         let as_go = escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
-        let encoded = [BASE64_STANDARD.encode(bytes), percent_encode(bytes, NON_ALPHANUMERIC).to_string(), as_go];
+        let encoded = [
+            BASE64_STANDARD.encode(bytes),
+            percent_encode(bytes, NON_ALPHANUMERIC).to_string(),
+            as_go,
+            go_quoted(&text, '"'),
+            go_quoted(&text, '\''),
+        ];
         // Inside a longer text, base64 starts at any of three offsets.
         let shifted = (1..3).filter_map(|skip| bytes.get(skip..).filter(|rest| rest.len() >= PIECE));
         let shifted: Vec<_> = shifted.map(|rest| BASE64_STANDARD.encode(rest)).collect();
@@ -84,6 +90,19 @@ impl Redactor {
     }
 }
 
+/// As Go's `%q` writes it between two of `quote`.
+fn go_quoted(text: &str, quote: char) -> String {
+    let escape = |c: char| match (c, "\x07\x08\t\n\x0b\x0c\r".find(c)) {
+        (_, Some(index)) => format!("\\{}", &"abtnvfr"[index..=index]),
+        _ if c == quote || c == '\\' => format!("\\{c}"),
+        _ if c.is_ascii_control() => format!("\\x{:02x}", c as u32),
+        _ if c.is_ascii() || c.escape_debug().len() == 1 => c.to_string(),
+        ('\0'..='\u{ffff}', _) => format!("\\u{:04x}", c as u32),
+        _ => format!("\\U{:08x}", c as u32),
+    };
+    text.chars().map(escape).collect()
+}
+
 fn mask(text: &str, pieces: &HashSet<&[u8]>) -> String {
     let lower = text.to_ascii_lowercase();
     let mut hidden = vec![false; text.len()];
@@ -111,7 +130,7 @@ mod tests {
 
     #[test]
     fn a_value_is_masked_whole_cut_short_encoded_or_in_another_case() {
-        let filled = json!({"a": "tr0ub4dor&3\"x", "b": "q9z", "same": "public words"});
+        let filled = json!({"a": "tr0ub4dor&3\"x", "b": "q9z", "c": "Zé\u{200b}\x01q'w", "same": "public words"});
         let redactor = Redactor::new(&Secrets::new(), &json!({"same": "public words"}), &filled);
         for (said, shown) in [
             ("bad tr0ub4dor&3\"x here", "bad *** here"),
@@ -119,6 +138,7 @@ mod tests {
             ("TR0UB4DOR&3\"X", "***"),
             ("got \"tr0ub4dor\\u00263\\\"x\"", "got \"***\""),
             ("dHIwdWI0ZG9yJjMieA== and q9z", "*** and ***"),
+            ("at 'Zé\\u200b\\x01q\\'w' or \"Zé\\u200b\\x01q'w\"", "at '***' or \"***\""),
             ("public words stay", "public words stay"),
         ] {
             assert_eq!(redactor.report(Diagnostic::input(said).into()).0[0].message, shown);

@@ -34,8 +34,9 @@ impl Engine {
         let resolution = self.resolve(job, &references.iter().collect::<Vec<_>>(), stats).await;
         faults.append(resolution.faults);
         faults.or(())?;
-        let values =
+        let mut values =
             job.mode.apply(&resolution.secrets, |source| fill::fill_values(NAME, &unfilled, source, &options))?;
+        spell_out_large_numbers(&unfilled, &mut values);
         let filled = Filled { values, references, secrets: resolution.secrets };
         // From here on Helm's words, and even an object's name, can hold a value.
         let objects = self.render_filled(job, &staged, &filled, options, stats).await;
@@ -70,6 +71,22 @@ impl Engine {
             unchanged(&filled.secrets, self.resolve(job, &all, stats).await)?
         };
         self.fill(scanned, resolution, job.mode, options, stats).await
+    }
+}
+
+/// Helm reads a values file's numbers as floats, and would print the id 12345678 as `1.2345678e+07`.
+fn spell_out_large_numbers(unfilled: &Value, filled: &mut Value) {
+    match filled {
+        Value::Number(number) if unfilled.is_string() && number.as_f64().is_some_and(|number| number.abs() >= 1e6) => {
+            *filled = number.to_string().into();
+        }
+        Value::Array(items) => {
+            items.iter_mut().enumerate().for_each(|(index, item)| spell_out_large_numbers(&unfilled[index], item))
+        }
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(key, value)| spell_out_large_numbers(&unfilled[key], value))
+        }
+        _ => {}
     }
 }
 

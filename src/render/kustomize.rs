@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{
     Stream,
+    helm::schema,
     tool::{Run, Tools, without_logins},
 };
 use crate::{
@@ -153,8 +154,13 @@ impl Build {
         run.env.push(("GIT_TERMINAL_PROMPT", "0".into()));
         run.offline = !rights.remote && !helm;
         let (files, scratch) = (self.files, tools.scratch()?);
-        let scratch =
-            tools.workers.compute(move || files.write(&scratch.path().join(ROOT), false).map(|()| scratch)).await?;
+        let written = tools.workers.compute(move || {
+            if helm {
+                schema::check(&files)?;
+            }
+            files.write(&scratch.path().join(ROOT), false).map(|()| scratch)
+        });
+        let scratch = written.await?;
         let output = tools.run("kustomize", run, &scratch).await;
         let output =
             output.map_err(|fault| fault.at(&app).or_help(format!("`kustomize build {app}` shows the same fault")))?;

@@ -108,8 +108,11 @@ impl Service {
             }
             Discovery::Glob(pattern) => {
                 let (workspace, pattern) = (received.workspace, pattern.trim_matches('/').to_owned());
-                let found = workers.compute(move || workspace.glob(workspace.app(), &pattern, Links::Keep)).await?;
-                Ok(found.first().map(|entry| entry.path.to_string()))
+                let find = move || match workspace.resolve(workspace.app(), &pattern)? {
+                    Some(named) => Ok(Some(named)),
+                    None => Ok(workspace.glob(workspace.app(), &pattern, Links::Keep)?.pop().map(|entry| entry.path)),
+                };
+                Ok(workers.compute::<_, Diagnostic>(find).await?.map(|found| found.to_string()))
             }
             Discovery::Command(command) => {
                 let printed = self.run_once("discover", command, &received).await?;

@@ -149,3 +149,9 @@ fn no_port_is_open_unless_one_is_asked_for() {
         !tcp.lines().filter_map(|row| row.split_whitespace().nth(9)).any(|inode| inodes.iter().any(|own| own == inode))
     );
 }
+
+#[test]
+fn a_file_name_may_be_the_apps_own_folder() {
+    let own = plugin(json!({"discover": {"fileName": "./"}, "generate": {"command": ["cat"]}}));
+    assert!(Sidecar::avp().plugin_yaml(&own).start().client("own").matches(&plain("x")).unwrap().is_supported);
+}

@@ -61,7 +61,7 @@ impl Gatherer<'_> {
         }
         let ignored = ignored_folders(self.files.workspace(), folder)?;
         self.files.add_copy(folder, name, &|name| ignored.matched(name, true).is_ignore())?;
-        let declared = self.declared(name, ["Chart.yaml", "requirements.yaml"])?.unwrap_or_default();
+        let declared = self.declared(name, ["requirements.yaml", "Chart.yaml"])?.unwrap_or_default();
         self.count += declared.len();
         self.files.workspace().limits().dependencies.check(self.count).map_err(|fault| fault.at(folder))?;
         let vendored = if declared.is_empty() { Vec::new() } else { self.vendored(name)? };

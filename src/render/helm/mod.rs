@@ -5,7 +5,7 @@ mod dependencies;
 mod fetch;
 mod flags;
 pub(super) mod package;
-mod schema;
+pub(super) mod schema;
 mod values;
 
 use bytes::Bytes;
@@ -128,7 +128,7 @@ impl Staged {
 
     fn explain(&self, fault: Diagnostic) -> Diagnostic {
         let (app, message) = (self.release.files.workspace().app(), self.release.arguments.translate(&fault.message));
-        let help = format!("mend the chart or its values; `avp generate --mask {app}` shows the same fault");
+        let help = "mend the chart or its values; `avp generate --mask --app FILE` tries an Application on a laptop";
         Diagnostic { message, ..fault }.at(app).or_help(help)
     }
 }

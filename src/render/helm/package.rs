@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use flate2::read::GzDecoder;
+use flate2::read::MultiGzDecoder;
 
 use crate::{
     diagnostic::Diagnostic,
@@ -66,7 +66,7 @@ impl<T> Search<'_, T> {
         };
         // Helm holds a whole chart in memory, so a larger one could not render anyway.
         let most = self.limits.render_memory.max / 8;
-        let mut tar = tar::Archive::new(GzDecoder::new(bytes).take(most));
+        let mut tar = tar::Archive::new(MultiGzDecoder::new(bytes).take(most));
         for entry in tar.entries().map_err(damaged)? {
             let mut entry = entry.map_err(damaged)?;
             self.inflated = self.inflated.saturating_add(entry.size().max(512));

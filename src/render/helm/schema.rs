@@ -7,7 +7,7 @@ use crate::{diagnostic::Diagnostic, render::document, workspace::Snapshot};
 
 const REFERENCES: [&str; 4] = ["$ref", "$dynamicRef", "$recursiveRef", "$schema"];
 
-pub(super) fn check(files: &Snapshot) -> Result<(), Diagnostic> {
+pub(crate) fn check(files: &Snapshot) -> Result<(), Diagnostic> {
     let mut check_one = |name: &str, bytes: &[u8]| {
         let name = package::origin(files, name);
         let schema = document(bytes, &name, files.workspace())?;

@@ -2,8 +2,9 @@
 //!
 //! Landlock is off unless a test is about it, so that the first wall is shown to stand alone.
 
-use std::{fs, os::unix::fs::symlink, path::PathBuf};
+use std::{fs, io::Read, os::unix::fs::symlink, path::PathBuf};
 
+use flate2::read::GzDecoder;
 use serde_json::json;
 use tar::EntryType;
 
@@ -191,6 +192,11 @@ fn no_chart_of_a_kustomization_lies_outside() {
     let charts = json!({"helmCharts": [{"name": format!("{UP}{}", plant().display()), "valuesFile": "v.yaml"}]});
     let app = Upload::files(&[("kustomization.yaml", &charts.to_string()), ("v.yaml", "{}")]);
     assert_kept_in(sidecar.client("avp").generate(&app), "outside the repo");
+    let schema = json!({"$ref": format!("file://{}/schema.json", plant().display())}).to_string();
+    let chart =
+        [("charts/a/Chart.yaml", CHART.1), ("charts/a/values.yaml", "{}"), ("charts/a/values.schema.json", &schema)];
+    let app = Upload::files(&[&chart[..], &[("kustomization.yaml", "helmCharts: [{name: a}]")]].concat());
+    assert_kept_in(sidecar.client("avp").generate(&app), "outside the repo");
 }
 
 #[test]
@@ -205,6 +211,13 @@ fn no_schema_refers_outside_even_from_inside_a_package() {
         sidecar.client("avp").generate(&Upload::folder(&dir).path("app")),
         "app-1.0.0.tgz/app/values.schema.json",
     );
+
+    // Go reads on through every member of a gzip file.
+    let (package, mut tar) = (dir.path().join("app/charts/app-1.0.0.tgz"), Vec::new());
+    GzDecoder::new(&fs::read(&package).unwrap()[..]).read_to_end(&mut tar).unwrap();
+    let members: Vec<_> = tar.chunks(1024).flat_map(|part| Upload::tar(part).archive).collect();
+    fs::write(package, members).unwrap();
+    assert_kept_in(sidecar.client("avp").generate(&Upload::folder(&dir).path("app")), "outside the repo");
 }
 
 #[test]

@@ -121,3 +121,13 @@ fn filling_first_gives_the_values_that_filling_afterwards_does() {
     assert_eq!(afterwards[0]["data"]["v"].as_str().unwrap().matches("hunter2").count(), 4);
     assert_eq!(generate(["-n=unfilled", "--fill-values"]), afterwards);
 }
+
+#[test]
+fn a_long_number_keeps_its_digits() {
+    let app = chart(
+        "{{ cat .Values.id (add1 .Values.small) | quote }}",
+        &[("values.yaml", "{id: <path:a#id>, small: <path:a#small>}")],
+    );
+    let sidecar = Sidecar::avp().secrets("a: {id: 12345678901, small: 2}").start();
+    assert_eq!(value(sidecar.client("avp").generate(&filling(app, json!([])))), "12345678901 3");
+}
