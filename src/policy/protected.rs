@@ -1,7 +1,7 @@
-//! The Secrets that Argo CD keeps its own credentials in.
+//! The Secrets that Argo CD and its sidecar keep their own credentials in.
 
 /// Protected in every namespace, since a cluster can hold more than one Argo CD.
-const NAMES: [&str; 12] = [
+const NAMES: [&str; 13] = [
     "argocd-secret",
     "argocd-redis",
     "argocd-initial-admin-secret",
@@ -14,6 +14,7 @@ const NAMES: [&str; 12] = [
     "argocd-applicationset-controller-tls",
     "argocd-image-updater-secret",
     "argocd-vault-plugin-credentials",
+    "avp-files",
 ];
 
 pub(crate) fn is_protected_name(name: &str) -> bool {

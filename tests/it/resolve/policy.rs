@@ -139,11 +139,12 @@ fn argocds_own_credentials_need_a_rule_that_names_them() {
         tenants.cluster.apply(&secret);
     };
     secret("argocd-secret", "Opaque", json!({}));
+    secret("avp-files", "Opaque", json!({}));
     secret("repo", "Opaque", json!({"labels": {"argocd.argoproj.io/secret-type": "repository"}}));
     let account = json!({"annotations": {"kubernetes.io/service-account.name": "avp"}});
     secret("token", "kubernetes.io/service-account-token", account);
 
-    for (name, reads) in [("argocd-secret", 0), ("repo", 1), ("token", 2)] {
+    for (name, reads) in [("argocd-secret", 0), ("avp-files", 0), ("repo", 1), ("token", 2)] {
         let message = tenants.render("red", &format!("<path:{name}#key> <path:{name}#kye>")).unwrap_err();
         assert_says(&message, &["is protected", "with no wildcard"]);
         assert!(!message.contains("has no key"), "{message}");
