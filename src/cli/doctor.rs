@@ -89,12 +89,10 @@ impl Doctor {
             verdicts
                 .extend(plugins(folder, engine.resolver.has_policy()).into_iter().map(|verdict| ("plugins", verdict)));
         }
-        let probes = engine
-            .resolver
-            .probe()
-            .await
-            .into_iter()
-            .map(|probe| (probe.what, probe.outcome.map(|()| "yes".into()).into()));
+        let probes = engine.resolver.probe().await.into_iter().map(|probe| match probe.outcome {
+            Err(fault) if probe.only_warns => (probe.what, Verdict::Doubtful(fault)),
+            outcome => (probe.what, outcome.map(|()| "yes".into()).into()),
+        });
         verdicts.into_iter().map(|(what, verdict)| (what.to_owned(), verdict)).chain(probes).collect()
     }
 }

@@ -19,6 +19,14 @@ pub(crate) struct Probe {
     /// What was tried, such as `get Secrets in namespace argocd`.
     pub(crate) what: String,
     pub(crate) outcome: Result<(), Diagnostic>,
+    /// A sound set-up may have this fault.
+    pub(crate) only_warns: bool,
+}
+
+impl Probe {
+    fn new(what: String, outcome: Result<(), Diagnostic>) -> Self {
+        Self { what, outcome, only_warns: false }
+    }
 }
 
 impl Resolver {
@@ -35,7 +43,8 @@ impl Resolver {
         }
         if let Some(records) = self.recorder.as_ref().and_then(|_| self.records().ok()) {
             for verb in ["get", "create"] {
-                probes.push(self.probe_right(verb, "configmaps", records.namespace()).await);
+                let answer = self.may(verb, "configmaps", records.namespace()).await;
+                probes.push(verdict(verb, "configmaps", records.namespace(), answer));
             }
         }
         probes
@@ -49,42 +58,54 @@ impl Resolver {
         let login = rule.and_then(|rule| rule.settings_secret.as_ref());
         let login = login.map(|secret| format!(" with the settings in {secret}")).unwrap_or_default();
         match opened {
-            Err(fault) => Probe { what: format!("open the store{login}"), outcome: Err(fault) },
-            Ok(open) if open.kind == file::TYPE => Probe { what: "read the secrets files".into(), outcome: Ok(()) },
-            Ok(open) if open.kind == kubernetes::TYPE => {
-                self.probe_right("get", "secrets", self.cluster.argocd_namespace()).await
-            }
-            Ok(open) => Probe {
-                what: format!("log in to {}{login}", open.kind),
-                outcome: self.patience.persist("the login", || open.store.login()).await.map_err(retry::diagnostic),
-            },
+            Err(fault) => Probe::new(format!("open the store{login}"), Err(fault)),
+            Ok(open) if open.kind == file::TYPE => Probe::new("read the secrets files".into(), Ok(())),
+            Ok(open) if open.kind == kubernetes::TYPE => self.probe_secrets().await,
+            Ok(open) => Probe::new(
+                format!("log in to {}{login}", open.kind),
+                self.patience.persist("the login", || open.store.login()).await.map_err(retry::diagnostic),
+            ),
         }
     }
 
-    async fn probe_right(&self, verb: &str, resource: &str, namespace: &str) -> Probe {
+    /// The Roles may all be in other namespaces, which Kubernetes gives no way to list.
+    async fn probe_secrets(&self) -> Probe {
+        let namespace = self.cluster.argocd_namespace();
+        let answer = self.may("get", "secrets", namespace).await;
+        let only_warns = matches!(answer, Ok(false));
+        let mut probe = verdict("get", "secrets", namespace, answer);
+        if let Some(fault) = probe.outcome.as_mut().err().filter(|_| only_warns) {
+            fault.message += ", so every placeholder must name another namespace; those were not tried";
+        }
+        Probe { only_warns, ..probe }
+    }
+
+    async fn may(&self, verb: &str, resource: &str, namespace: &str) -> Result<bool, Diagnostic> {
         let explain = |fault: Fault| ReadError::Failed(fault.explain(verb, resource, namespace));
         let ask = || async {
             let attributes = json!({"verb": verb, "resource": resource, "namespace": namespace});
             let access = self.review("selfsubjectaccessreviews", json!({"resourceAttributes": attributes}));
             if access.await.map_err(explain)?["status"]["allowed"] == true {
-                return Ok(());
+                return Ok(true);
             }
             // A Role that lists its objects by name answers no to the question above.
             let rules =
                 self.review("selfsubjectrulesreviews", json!({"namespace": namespace})).await.map_err(explain)?;
             let lists = |list: &Value, wanted: &str| list.as_array().into_iter().flatten().any(|item| item == wanted);
             let mut rules = rules["status"]["resourceRules"].as_array().into_iter().flatten();
-            match rules.any(|rule| lists(&rule["verbs"], verb) && lists(&rule["resources"], resource)) {
-                true => Ok(()),
-                false => Err(explain(Fault::Status(StatusCode::FORBIDDEN))),
-            }
+            Ok(rules.any(|rule| lists(&rule["verbs"], verb) && lists(&rule["resources"], resource)))
         };
-        let outcome = self.patience.persist("a question about RBAC", ask).await.map_err(retry::diagnostic);
-        Probe { what: format!("{verb} {resource} in namespace {namespace}"), outcome }
+        self.patience.persist("a question about RBAC", ask).await.map_err(retry::diagnostic)
     }
 
     async fn review(&self, resource: &str, spec: Value) -> Result<Value, Fault> {
         let reviews = kube::core::Request::new(format!("/apis/authorization.k8s.io/v1/{resource}"));
         self.cluster.call(reviews.create(&PostParams::default(), json!({"spec": spec}).to_string().into())).await
     }
+}
+
+fn verdict(verb: &str, resource: &str, namespace: &str, allowed: Result<bool, Diagnostic>) -> Probe {
+    let refusal = || Fault::Status(StatusCode::FORBIDDEN).explain(verb, resource, namespace);
+    let outcome = allowed.and_then(|allowed| allowed.then_some(()).ok_or_else(refusal));
+    Probe::new(format!("{verb} {resource} in namespace {namespace}"), outcome)
 }

@@ -49,3 +49,16 @@ fn each_failure_comes_with_its_fix() {
         &["FAIL settings: the setting AVP_MAX_FILES is not valid", "help: it must be a whole number"],
     );
 }
+
+#[test]
+fn roles_only_in_other_namespaces_are_a_warning_but_a_refused_login_or_no_role_for_records_fails() {
+    let cluster = Cluster::shared();
+    let (argocd, account) = (cluster.namespace("argocd"), cluster.secret_reader(&cluster.namespace("team")));
+    let mut doctor = avp();
+    doctor.arg("doctor").env("KUBECONFIG", &account.kubeconfig).env("ARGOCD_NAMESPACE", &argocd);
+    assert_has(&doctor.run().success(), &["warn get secrets in namespace argocd-", "help: a Role is missing"]);
+
+    assert_has(&doctor.env("AVP_TRACK_REFS", "true").run().stdout, &["FAIL create configmaps"]);
+    let outcome = doctor.env("KUBECONFIG", cluster.kubeconfig(json!({"token": "made-up"}))).run();
+    assert_has(&outcome.stdout, &["FAIL get secrets"]);
+}
