@@ -1,8 +1,9 @@
 //! `avp watch`: asks Argo CD to render again each Application whose record no longer matches its secrets.
 //!
-//! It compares states, so it needs to have seen no event, and keeps nothing that a restart would lose.
+//! It compares states, so it needs to have seen no change to a secret.
 
 mod bucket;
+mod entry;
 mod feed;
 mod feeds;
 mod metrics;

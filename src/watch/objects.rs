@@ -32,6 +32,8 @@ pub(super) struct Application {
     pub(super) refreshing: bool,
     pub(super) opted_out: bool,
     pub(super) synced: bool,
+    /// The last version that told of a failed comparison. The next, from the cache, can erase that within moments.
+    pub(super) failed_in: Option<u64>,
     /// The path of each source, and the commit that Argo CD last compared it at.
     pub(super) sources: Vec<(String, String)>,
 }
@@ -52,6 +54,12 @@ struct Source {
 #[derive(Clone, Debug, Default, Deserialize)]
 pub(super) struct Status {
     sync: Option<SyncStatus>,
+    conditions: Option<Vec<Condition>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Condition {
+    r#type: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -67,7 +75,9 @@ impl Application {
     }
 
     pub(super) fn of(object: ApplicationObject) -> Self {
-        let sync = object.status.and_then(|status| status.sync).unwrap_or_default();
+        let status = object.status.unwrap_or_default();
+        let failed = status.conditions.iter().flatten().any(|it| it.r#type.as_deref() == Some("ComparisonError"));
+        let sync = status.sync.unwrap_or_default();
         // Argo CD ignores `source` where there are `sources`.
         let (sources, commits) = match object.spec.sources.filter(|sources| !sources.is_empty()) {
             Some(sources) => (sources, sync.revisions.unwrap_or_default()),
@@ -81,6 +91,7 @@ impl Application {
             refreshing: annotation(REFRESH).is_some(),
             opted_out: annotation(AUTO_REFRESH).is_some_and(|text| parse_switch(text) != Some(true)),
             synced: sync.status.as_deref() == Some("Synced"),
+            failed_in: failed.then(|| version(&object.metadata)),
             sources: paths.zip(commits.into_iter().chain(std::iter::repeat(String::new()))).collect(),
         }
     }

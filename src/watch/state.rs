@@ -9,10 +9,11 @@ use std::{
 use super::{
     Options,
     bucket::Bucket,
+    entry::Entry,
     feed::Change,
     objects::{Application, Observation, StoredRecord},
     secrets::{Secrets, Target},
-    tracked::{Answer, Entry, Tracked},
+    tracked::{Answer, Tracked},
 };
 use crate::cluster::ObjectName;
 
@@ -87,7 +88,7 @@ impl State {
                     let cause = tracked.review(name, app, &mut self.secrets, now);
                     if let Some(cause) = cause.filter(|_| self.bucket.has_token(now)) {
                         self.bucket.take(now);
-                        tracked.ask(&cause, app);
+                        tracked.ask(&cause, now);
                         jobs.push(Job::Refresh(Refresh {
                             name: name.clone(),
                             app: app.clone(),
@@ -160,7 +161,10 @@ impl State {
         match (change, self.applications.get_mut(&namespace)) {
             (Change::Listed(all), _) => drop(self.applications.insert(namespace, all.into_iter().collect())),
             (Change::Lost(_), _) => drop(self.applications.remove(&namespace)),
-            (Change::Applied(name, app), Some(known)) => drop(known.insert(name, app)),
+            (Change::Applied(name, mut app), Some(known)) => {
+                app.failed_in = app.failed_in.or_else(|| known.get(&name)?.failed_in);
+                known.insert(name, app);
+            }
             (Change::Deleted(name), Some(known)) => drop(known.remove(&name)),
             (_, None) => {}
         }

@@ -218,17 +218,49 @@ fn an_app_that_rewrites_its_own_secret_comes_to_rest_and_still_follows_other_wri
 }
 
 #[test]
-fn a_refresh_that_brings_no_record_is_repeated_twice_and_then_waits_for_the_next_change() {
+fn a_refresh_that_brings_no_record_is_repeated_ever_more_rarely_until_the_next_change() {
     let mut world = World::new();
     world.write_secret(2, None);
-    for _ in 0..10 {
-        world.wait(40.0);
-        world.change_app(|app| app.refreshing = false);
+    for (minutes, refreshes) in [(10, 5), (50, 7), (3 * 24 * 60, 13), (3 * 24 * 60, 13)] {
+        for _ in 0..minutes {
+            world.now += Duration::from_secs(60);
+            world.wait(0.1);
+            world.change_app(|app| app.refreshing = false);
+        }
+        assert_eq!((world.refreshes, world.deleted.len()), (refreshes, 0));
     }
-    assert_eq!((world.refreshes, world.deleted.len()), (3, 0));
     world.write_secret(3, None);
     world.wait(1.0);
-    assert_eq!(world.refreshes, 4);
+    assert_eq!(world.refreshes, 14);
+}
+
+#[test]
+fn a_refresh_that_failed_before_any_render_is_repeated_even_if_a_preview_has_a_record() {
+    let mut world = World::new();
+    world.record("preview", "c9", "", json!([]));
+    world.write_secret(2, None);
+    world.wait(1.0);
+    world.change_app(|app| (app.refreshing, app.failed_in) = (false, Some(app.version + 1)));
+    // Argo CD goes back to its cached render at once.
+    world.change_app(|app| app.failed_in = None);
+    world.wait(40.0);
+    assert_eq!((world.refreshes, world.deleted.len()), (2, 0));
+    world.finish_refresh();
+    world.wait(100.0);
+    assert_eq!((world.refreshes, world.deleted), (2, vec!["first".to_owned()]));
+}
+
+#[test]
+fn a_trial_of_other_parameters_at_the_present_commit_does_not_hide_the_live_render() {
+    let mut world = World::new();
+    // This commit reads the same, so the record from c1 stands for it.
+    world.change_app(|app| app.sources = vec![("web".into(), "c2".into())]);
+    world.wait(60.0);
+    world.record("trial", "c2", "", json!([]));
+    world.wait(1.0);
+    world.write_secret(2, None);
+    world.wait(1.0);
+    assert_eq!(world.refreshes, 1);
 }
 
 #[test]

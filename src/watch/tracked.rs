@@ -2,28 +2,19 @@
 
 use std::{
     collections::BTreeSet,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
-use super::{
-    bucket::Bucket,
-    objects::Application,
-    secrets::{Secrets, Target},
-};
-use crate::{
-    cluster::ObjectName,
-    records::{Seen, Source},
-};
+use super::{bucket::Bucket, entry::Entry, objects::Application, secrets::Secrets};
+use crate::{cluster::ObjectName, records::Seen};
 
 /// A refresh waits until its secrets have been quiet for this long, but no longer than `LONGEST_WAIT`.
 const QUIET: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const BURST: u32 = 10;
 const REFILL: Duration = Duration::from_secs(30);
-/// A refresh that brings no new record is repeated, since a normal refresh can overwrite the request for a hard one.
-const REPEAT_AFTER: Duration = Duration::from_secs(30);
-const MAX_REQUESTS: u8 = 3;
+/// How long after an app has moved to a commit the record of that render may come.
+const RECORD_LAG: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 /// Refreshes in a row for what the app wrote itself. One that generates values would never come to rest.
 const MAX_OWN_ROUNDS: u8 = 2;
@@ -32,53 +23,6 @@ const AT_REST_AFTER: Duration = Duration::from_secs(5);
 const GRACE: Duration = Duration::from_secs(60);
 /// How long Argo CD keeps a render by default. An app made again within it is not rendered, so leaves no record.
 const CACHE_LIFETIME: Duration = Duration::from_secs(24 * 3600);
-
-/// One record.
-pub(super) struct Entry {
-    pub(super) name: String,
-    pub(super) version: u64,
-    source: Source,
-    secrets: Vec<(Arc<Target>, Seen)>,
-    arrived: Instant,
-    owner_existed: bool,
-    stale: bool,
-    /// Part of the request that is under way.
-    asking: bool,
-    requests: u8,
-    deleted_at: Option<Instant>,
-}
-
-impl Entry {
-    pub(super) fn new(
-        name: String,
-        version: u64,
-        source: Source,
-        secrets: Vec<(Arc<Target>, Seen)>,
-        now: Instant,
-    ) -> Self {
-        let (owner_existed, stale, asking) = (false, false, false);
-        Self {
-            name,
-            version,
-            source,
-            secrets,
-            arrived: now,
-            owner_existed,
-            stale,
-            asking,
-            requests: 0,
-            deleted_at: None,
-        }
-    }
-
-    fn is_live(&self) -> bool {
-        self.deleted_at.is_none()
-    }
-
-    fn same_source(&self, other: &Self) -> bool {
-        self.source.path == other.source.path && self.source.repo == other.source.repo
-    }
-}
 
 /// Why an Application needs a refresh.
 #[derive(Default)]
@@ -89,18 +33,26 @@ pub(super) struct Cause {
     latest: Option<Instant>,
 }
 
+/// A refresh that Kubernetes has accepted.
+#[derive(Clone, Copy)]
+struct Asked {
+    at: Instant,
+    /// The Application's version that holds the request.
+    version: u64,
+}
+
 pub(super) struct Tracked {
     pub(super) entries: Vec<Entry>,
     bucket: Bucket,
     stale_since: Option<Instant>,
-    /// A request is under way, and whether it is only for the app's own writes.
-    asking: Option<bool>,
-    /// When the last request was made, and the Application's version that it made.
-    asked: Option<(Instant, u64)>,
+    /// When the request that is under way began, and whether it is only for the app's own writes.
+    asking: Option<(Instant, bool)>,
+    asked: Option<Asked>,
     failed_at: Option<Instant>,
     own_rounds: u8,
-    /// The app's sources and commits when `own_rounds` was last counted.
-    own_sources: Vec<(String, String)>,
+    /// The app's sources and commits, and when they were seen to change.
+    sources: Vec<(String, String)>,
+    moved_at: Option<Instant>,
     at_rest_since: Option<Instant>,
     forgotten_at: Option<Instant>,
 }
@@ -115,7 +67,8 @@ impl Default for Tracked {
             asked: None,
             failed_at: None,
             own_rounds: 0,
-            own_sources: Vec::new(),
+            sources: Vec::new(),
+            moved_at: None,
             at_rest_since: None,
             forgotten_at: None,
         }
@@ -163,6 +116,7 @@ impl Tracked {
         secrets: &mut Secrets,
         now: Instant,
     ) -> Option<Cause> {
+        self.note_move(app, now);
         self.drop_superseded(app, now);
         for entry in self.entries.iter_mut().filter(|entry| entry.is_live()) {
             entry.owner_existed = true;
@@ -170,42 +124,61 @@ impl Tracked {
                 entry.secrets.iter().any(|(target, seen)| secrets.change(target, seen, entry.arrived).is_some());
         }
         // A render that is under way may have read before the change, and would use up the request.
-        if self.asking.is_some() || app.refreshing || self.asked.is_some_and(|(_, version)| app.version < version) {
+        if self.asking.is_some() || app.refreshing || self.asked.is_some_and(|asked| app.version < asked.version) {
             return None;
         }
-        self.drop_answered(app, secrets, now);
+        self.drop_answered(app, now);
+        self.recount(secrets);
         let cause = self.cause(name, secrets, now).filter(|_| !app.opted_out);
         self.note_rest(app, cause.is_some(), now);
         self.stale_since = cause.as_ref().and(self.stale_since.or(Some(now)));
         cause.filter(|cause| self.may_ask(cause, now))
     }
 
-    /// A record made at the app's present commit replaces those made before it, at other commits.
+    fn note_move(&mut self, app: &Application, now: Instant) {
+        if self.sources != app.sources {
+            self.moved_at = (!self.sources.is_empty()).then_some(now);
+            (self.sources, self.own_rounds) = (app.sources.clone(), 0);
+        }
+    }
+
+    /// The record of the render that moved the app to its present commit replaces those made before, at other commits.
+    ///
+    /// A later one at that commit may be a trial of other parameters, which Argo CD renders before it accepts them.
     fn drop_superseded(&mut self, app: &Application, now: Instant) {
+        let Some(moved_at) = self.moved_at else { return };
         self.drop_where(now, |old, new| {
             let present =
                 new.source.commit.is_some() && new.source.commit.as_deref() == app.commit_at(&new.source.path);
             let earlier =
                 old.version < new.version && old.source.commit.is_some() && old.source.commit != new.source.commit;
-            present && earlier && (old.source.path == new.source.path || app.sources.len() == 1)
+            let timely = new.arrived <= moved_at + RECORD_LAG;
+            present && earlier && timely && (old.source.path == new.source.path || app.sources.len() == 1)
         });
     }
 
     /// A stale record has done its job once a refresh for it is over and another record has taken its place.
-    fn drop_answered(&mut self, app: &Application, secrets: &mut Secrets, now: Instant) {
+    fn drop_answered(&mut self, app: &Application, now: Instant) {
+        // A refresh that failed may have rendered nothing and left the old render cached, unless a record came of it.
+        let since = self.asked.filter(|asked| app.failed_in > Some(asked.version)).map(|asked| asked.at);
         self.drop_where(now, |old, new| {
             let replaces =
                 (new.same_source(old) || app.sources.len() == 1) && (new.version > old.version || !new.stale);
-            old.stale && (old.requests > 0 || app.opted_out) && replaces
+            let answered = old.requests > 0 && since.is_none_or(|since| new.arrived >= since);
+            old.stale && (answered || app.opted_out) && replaces
         });
-        // No record comes: the render fails early, or the sidecar cannot write. Then wait for the next change.
-        for entry in self.entries.iter_mut().filter(|entry| entry.requests >= MAX_REQUESTS && entry.is_live()) {
-            for (target, seen) in &mut entry.secrets {
-                if let Some(changed) = secrets.change(target, seen, entry.arrived) {
-                    *seen = changed.now.seen.clone();
-                }
+    }
+
+    /// A change since the last request starts the repeats over, so it waits for none of their pauses.
+    fn recount(&mut self, secrets: &mut Secrets) {
+        let Some(asked) = self.asked else { return };
+        for entry in self.entries.iter_mut().filter(|entry| entry.requests > 0) {
+            let changed_since = entry.secrets.iter().any(|(target, seen)| {
+                secrets.change(target, seen, entry.arrived).is_some_and(|changed| changed.learnt_at > asked.at)
+            });
+            if changed_since {
+                entry.requests = 0;
             }
-            (entry.stale, entry.requests) = (false, 0);
         }
     }
 
@@ -228,10 +201,8 @@ impl Tracked {
             cause.changes.insert("the Application was made again, and its cached render has no record".into());
             cause.foreign = true;
         }
-        let repeat = passed(self.asked.map(|(at, _)| at), REPEAT_AFTER, now);
-        for entry in
-            self.entries.iter().filter(|entry| entry.is_live() && entry.stale && (entry.requests == 0 || repeat))
-        {
+        let waited = self.asked.map_or(Duration::MAX, |asked| now.duration_since(asked.at));
+        for entry in self.entries.iter().filter(|entry| entry.is_live() && entry.stale && entry.is_due(waited)) {
             for (target, seen) in &entry.secrets {
                 let Some(changed) = secrets.change(target, seen, entry.arrived) else { continue };
                 cause.changes.insert(format!("{target} {}", describe(seen, &changed.now.seen)));
@@ -242,11 +213,11 @@ impl Tracked {
         (!cause.changes.is_empty()).then_some(cause)
     }
 
-    /// An app that is in sync with nothing left to refresh, or has a new commit, is not in a loop.
+    /// An app that is in sync with nothing left to refresh is not in a loop.
     fn note_rest(&mut self, app: &Application, stale: bool, now: Instant) {
         self.at_rest_since = self.at_rest_since.or(Some(now)).filter(|_| app.synced && !stale);
         let rested = self.at_rest_since.is_some() && passed(self.at_rest_since, AT_REST_AFTER, now);
-        if self.own_rounds > 0 && (rested || self.own_sources != app.sources) {
+        if rested {
             self.own_rounds = 0;
         }
     }
@@ -258,21 +229,22 @@ impl Tracked {
             && self.bucket.has_token(now)
     }
 
-    pub(super) fn ask(&mut self, cause: &Cause, app: &Application) {
-        self.asking = Some(!cause.foreign);
-        self.own_sources = if cause.foreign { Vec::new() } else { app.sources.clone() };
+    pub(super) fn ask(&mut self, cause: &Cause, now: Instant) {
+        self.asking = Some((now, !cause.foreign));
         self.entries.iter_mut().for_each(|entry| entry.asking = entry.stale);
     }
 
     pub(super) fn answered(&mut self, answer: Answer, now: Instant) {
-        let own = self.asking.take() == Some(true);
+        let Some((at, own)) = self.asking.take() else { return };
         match answer {
             Answer::Outdated => {}
             Answer::Failed => self.failed_at = Some(now),
             Answer::Requested { version } => {
-                self.entries.iter_mut().filter(|entry| entry.asking).for_each(|entry| entry.requests += 1);
+                for entry in self.entries.iter_mut().filter(|entry| entry.asking) {
+                    entry.requests = entry.requests.saturating_add(1);
+                }
                 self.own_rounds = if own { self.own_rounds + 1 } else { 0 };
-                self.asked = Some((now, version));
+                self.asked = Some(Asked { at, version });
                 (self.stale_since, self.at_rest_since, self.forgotten_at) = (None, None, None);
                 self.bucket.take(now);
             }
