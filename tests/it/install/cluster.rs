@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{pods::kustomized, release::Release};
-use crate::support::{App, Controller, GitRepo, RepoServer, Upload, eventually, find, project_path};
+use crate::support::{Controller, GitRepo, RepoServer, Run, Upload, eventually, find, project_path};
 
 const SIDECAR: &str = "argocd-repo-server";
 const WATCHER: &str = "avp-watch";
@@ -121,27 +121,41 @@ fn a_first_policy_applies_without_a_restart_and_so_does_its_removal() {
     assert_eq!(render("db").unwrap()[0]["stringData"]["value"], "made-up");
 }
 
+/// The fenced YAML of `docs/install.md` that starts with `start`.
+fn from_the_manual(start: &str) -> String {
+    let page = fs::read_to_string(project_path("docs/install.md")).unwrap();
+    let mut blocks = page.split("```").filter_map(|block| block.strip_prefix("yaml\n"));
+    blocks.find(|block| block.starts_with(start)).unwrap().to_owned()
+}
+
 #[test]
-fn one_value_makes_a_changed_secret_reach_the_cluster() {
+fn the_manuals_app_syncs_and_one_more_value_makes_a_changed_secret_reach_it() {
     let release = Release::prepare();
     let (cluster, argocd) = (release.cluster, release.namespace.as_str());
-    cluster.put_secret(argocd, "db", &[("password", "old")]);
-    release.install(&json!({"secrets": [{"namespace": argocd}], "watcher": {"enabled": true}}));
+    let here = |text: String| text.replace("namespace: argocd", &format!("namespace: {argocd}"));
+    let kubectl = |line: &str, input: &str| {
+        cluster.kubectl().args(["-n", argocd]).args(line.split(' ')).run_with_input(input).success()
+    };
+    let mut values: Value = serde_yaml::from_str(&here(from_the_manual("secrets:"))).unwrap();
+    // The manual lists the Secret by name, and such a one is polled.
+    values["watcher"] = json!({"enabled": true, "pollInterval": "1s"});
+    release.install(&values);
     release.wait_until_it_may(SIDECAR, argocd, "get secrets db");
     let sidecar = release.start_sidecar();
     let server = RepoServer::start(sidecar.socket_dir());
-    let argo = Controller::start(cluster, argocd, &server);
+    let _argo = Controller::start(cluster, argocd, &server);
     let _watcher = release.start_watcher();
-    let repo = GitRepo::with_files(&[("app/secret.yaml", secret_with("<path:db#password>").as_str())]);
-    let destination = cluster.namespace("web");
-    argo.create(&App { namespace: destination.clone(), ..App::new(&repo, "app").plugin("avp") });
-    let wait_for = |value: &str| {
-        let live = || cluster.secret_value(&destination, "filled", "value").filter(|live| live == value);
-        eventually(&format!("the live Secret holds {value}"), live);
-    };
-    wait_for("old");
+
+    kubectl("create secret generic db --from-literal=password=hunter2", "");
+    let repo = GitRepo::with_files(&[("hello/secret.yaml", &from_the_manual("apiVersion: v1"))]);
+    let application = here(from_the_manual("apiVersion: argoproj.io"));
+    kubectl("apply -f -", &application.replace("https://git.example.com/apps.git", &repo.url()));
+    kubectl("wait application/hello --for=jsonpath={.status.sync.status}=Synced --timeout=2m", "");
+    let live = || cluster.secret_value("default", "hello", "url");
+    assert_eq!(live().unwrap(), "postgres://hello:hunter2@db/hello");
+
     cluster.put_secret(argocd, "db", &[("password", "new")]);
-    wait_for("new");
+    eventually("the new value is live", || live().filter(|url| url == "postgres://hello:new@db/hello"));
     eventually("the watcher leaves an Event", || {
         let events = cluster.get("v1", "Event", argocd, "")?;
         events["items"].as_array()?.iter().any(|event| event["reason"] == "SecretChanged").then_some(())

@@ -11,6 +11,17 @@ fn namespace_with_secret() -> (&'static Cluster, String, Account) {
     (cluster, namespace, account)
 }
 
+/// `avp serve` with what a pod has: no kubeconfig, two variables, and `volume` as its service account's.
+fn serve_in_pod(cluster: &Cluster, volume: &Path) -> Command {
+    let script = r#"at=/var/run/secrets/kubernetes.io/serviceaccount
+        mount -t tmpfs none /var/run && mkdir -p $at && mount --bind "$0" $at && exec avp serve "$@""#;
+    let (host, port) = cluster.url().trim_start_matches("https://").split_once(':').unwrap();
+    let mut pod = command("unshare");
+    pod.args(["--map-root-user", "--mount", "sh", "-c", script]).arg(volume);
+    pod.env_remove("KUBECONFIG").env("KUBERNETES_SERVICE_HOST", host).env("KUBERNETES_SERVICE_PORT", port);
+    pod
+}
+
 #[test]
 fn each_secret_is_read_once_a_render_however_it_is_spelt_and_afresh_in_the_next() {
     let (cluster, namespace, account) = namespace_with_secret();
@@ -84,15 +95,18 @@ fn what_kubectl_prints_can_be_piped_in_as_a_secrets_file() {
 }
 
 #[test]
-fn a_rotated_token_is_used_as_soon_as_the_old_one_stops_working() {
+fn in_a_pod_a_bare_name_is_in_its_own_namespace_and_a_renewed_token_is_used_once_the_old_one_stops_working() {
     let (cluster, namespace, old) = namespace_with_secret();
-    let token = write(temp_dir().keep().join("token"), &old.token);
-    let sidecar = Sidecar::avp().kubernetes(&cluster.kubeconfig(json!({"tokenFile": token})), &namespace).start();
+    let volume = folder(&[("token", &old.token), ("namespace", &namespace)]);
+    std::fs::copy(cluster.authority().file(), volume.path().join("ca.crt")).unwrap();
+    let sidecar = Sidecar::from_command(serve_in_pod(cluster, volume.path())).start();
     let render = || sidecar.client("avp").generate(&upload(&["<path:db#password>"])).unwrap();
-    render();
+    assert_eq!(first(&render()), CANARY);
+    assert_eq!(cluster.secret_reads(&old), 1);
 
+    // A kubelet puts a new file in the old one's place.
     let new = cluster.secret_reader(&namespace);
-    write(&token, &new.token);
+    std::fs::rename(write(volume.path().join("next"), &new.token), volume.path().join("token")).unwrap();
     cluster.delete("v1", "ServiceAccount", &namespace, &old.name);
     // The API server goes on accepting a token that it has seen for ten seconds. Every render must succeed.
     eventually("the new token is in use", || {

@@ -106,3 +106,47 @@ fn apps_with_several_sources_in_other_namespaces_or_writing_their_own_secret_are
     // Two rounds of refreshes have passed since, in which a loop would have gone on.
     assert_eq!((world.live("looping").unwrap(), world.install.events("looping").len()), ("first+++".into(), 2));
 }
+
+#[test]
+fn an_app_made_by_an_application_set_is_followed_and_a_preview_of_it_neither_hides_it_nor_loops() {
+    let install = Install::new();
+    ["db", "draft"].iter().for_each(|name| install.put(name, "first"));
+    let sidecar = install.sidecar().start();
+    let world = World::start(install, sidecar, &[("web", "<path:db#key>")], &FLAGS);
+    let (install, _sets) = (&world.install, world.argo.start_application_sets(&world.server));
+    let _watcher = Process::spawn(&mut install.watcher());
+    let template = json!({"metadata": {"name": "{{name}}"}, "spec": world.argo.application(&world.app("web"))["spec"]});
+    install.cluster.apply(&json!({
+        "apiVersion": APPLICATION,
+        "kind": "ApplicationSet",
+        "metadata": {"namespace": install.namespace, "name": "all"},
+        "spec": {"generators": [{"list": {"elements": [{"name": "web"}]}}], "template": template},
+    }));
+    world.wait_for_live("web", "first");
+    assert_eq!(world.argo.get("web")["metadata"]["ownerReferences"][0]["kind"], "ApplicationSet");
+
+    // As `argocd app diff --revision` asks. The branch reads another Secret instead.
+    world.repo.git(&["switch", "--create", "draft"]);
+    let commit = world.repo.write("web/secret.yaml", output("web", "<path:draft#key>")).commit();
+    world.repo.git(&["switch", "main"]);
+    world.server.generate(&world.app("web").with("targetRevision", commit.into())).unwrap();
+    install.wait_for_records("web", 2);
+
+    install.put("db", "second");
+    world.wait_for_live("web", "second");
+    install.put("draft", "second");
+    let is_the_previews = |record: &Value| record["secrets"][0]["path"] == format!("{}:draft", install.namespace);
+    eventually("the preview's record is gone", || {
+        (!install.records_of("web").iter().any(is_the_previews)).then_some(())
+    });
+    install.put("draft", "third");
+    install.put("db", "third");
+    world.wait_for_live("web", "third");
+    install.wait_for_records("web", 1);
+    let uses = install.live_references();
+    assert_eq!(uses, ["SECRET KEYS APPLICATION".to_owned(), format!("{0}:db key {0}/web", install.namespace)]);
+    let mut events = install.events("web");
+    events.sort();
+    let event = |name| format!("Requested a hard refresh: Secret {}/{name} has changed", install.namespace);
+    assert_eq!(events, ["db", "db", "draft"].map(event));
+}

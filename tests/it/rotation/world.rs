@@ -75,6 +75,15 @@ impl Install {
         })
     }
 
+    /// The lines of `avp refs --live`, with single spaces, for a user who may only list the records.
+    pub fn live_references(&self) -> Vec<String> {
+        let user = self.cluster.account(&self.namespace, "user");
+        self.cluster.grant(&user, &self.records, json!([rule("", "configmaps", &["list"])]));
+        let mut refs = avp();
+        refs.args(["refs", "--live"]).env("KUBECONFIG", &user.kubeconfig).env("ARGOCD_NAMESPACE", &self.namespace);
+        refs.run().success().lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect()
+    }
+
     /// The message of each Event that the watcher has left on an Application.
     pub fn events(&self, app: &str) -> Vec<String> {
         let list = self.cluster.get("v1", "Event", &self.namespace, "").unwrap();
@@ -95,7 +104,7 @@ pub struct World {
     pub sidecar: Sidecar,
     pub repo: GitRepo,
     pub install: Install,
-    _server: RepoServer,
+    pub server: RepoServer,
 }
 
 /// A Secret `NAME-out`, whose `key` holds `text`.
@@ -114,14 +123,16 @@ impl World {
         repo.commit();
         let server = RepoServer::start(sidecar.socket_dir());
         let argo = Controller::start_with(install.cluster, &install.namespace, &server, flags);
-        Self { argo, sidecar, repo, install, _server: server }
+        Self { argo, sidecar, repo, install, server }
+    }
+
+    pub fn app(&self, name: &str) -> App {
+        App { name: name.into(), namespace: self.install.namespace.clone(), ..App::new(&self.repo, name).plugin("avp") }
     }
 
     /// Creates the Application for a folder, after `edit` has had its way.
     pub fn create(&self, name: &str, edit: impl FnOnce(&mut Value)) {
-        let namespace = self.install.namespace.clone();
-        let mut app =
-            self.argo.application(&App { name: name.into(), namespace, ..App::new(&self.repo, name).plugin("avp") });
+        let mut app = self.argo.application(&self.app(name));
         edit(&mut app);
         self.install.cluster.apply(&app);
     }

@@ -54,6 +54,20 @@ impl<'a> Controller<'a> {
         Self { process, namespace: namespace.to_owned(), cluster }
     }
 
+    /// Starts the ApplicationSet controller beside it.
+    pub fn start_application_sets(&self, repo_server: &RepoServer) -> Process {
+        self.cluster.install_argocd_crd("ApplicationSet");
+        let addresses = ["metrics", "probe", "webhook"].map(|name| format!("--{name}-addr=127.0.0.1:{}", free_port()));
+        Process::spawn(
+            command(tool("argocd"))
+                .env("ARGOCD_BINARY_NAME", "argocd-applicationset-controller")
+                .env("KUBECONFIG", self.cluster.admin_kubeconfig())
+                .args(["--namespace", &self.namespace])
+                .args(["--argocd-repo-server", &repo_server.address, "--repo-server-plaintext"])
+                .args(addresses),
+        )
+    }
+
     /// Creates a project that allows everything.
     pub fn create_project(&self, name: &str) {
         self.cluster.apply(&project(&self.namespace, name));
@@ -125,25 +139,29 @@ impl<'a> Controller<'a> {
 impl Cluster {
     /// Application and AppProject, with no schema.
     pub fn install_argocd_crds(&self) {
-        for kind in ["Application", "AppProject"] {
-            let plural = format!("{}s", kind.to_lowercase());
-            let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-            self.apply(&json!({
-                "apiVersion": "apiextensions.k8s.io/v1",
-                "kind": "CustomResourceDefinition",
-                "metadata": {"name": format!("{plural}.argoproj.io")},
-                "spec": {
-                    "group": "argoproj.io",
-                    "scope": "Namespaced",
-                    "names": {"kind": kind, "plural": plural},
-                    "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}],
-                },
-            }));
-            let list = format!("/apis/{API}/{plural}");
-            eventually("the CRD is served", || {
-                self.request(http::Method::GET, &list).send().ok()?.error_for_status().ok()
-            });
+        ["Application", "AppProject"].iter().for_each(|kind| self.install_argocd_crd(kind));
+    }
+
+    fn install_argocd_crd(&self, kind: &str) {
+        let plural = format!("{}s", kind.to_lowercase());
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let mut version = json!({"name": "v1alpha1", "served": true, "storage": true, "schema": schema});
+        if kind == "ApplicationSet" {
+            version["subresources"] = json!({"status": {}});
         }
+        self.apply(&json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.argoproj.io")},
+            "spec": {
+                "group": "argoproj.io",
+                "scope": "Namespaced",
+                "names": {"kind": kind, "plural": plural},
+                "versions": [version],
+            },
+        }));
+        let list = format!("/apis/{API}/{plural}");
+        eventually("the CRD is served", || self.request(http::Method::GET, &list).send().ok()?.error_for_status().ok());
     }
 }
 
