@@ -6,7 +6,7 @@ use super::world::*;
 use crate::support::*;
 
 /// Argo CD waits longer before each self-heal of the same commit.
-const FLAGS: [&str; 2] = ["--self-heal-timeout-seconds=1", "--application-namespaces=team-*"];
+const HEAL_SOON: &str = "--self-heal-timeout-seconds=1";
 
 fn as_it_is(_: &mut Value) {}
 
@@ -23,7 +23,7 @@ fn a_change_reaches_just_the_apps_that_use_the_secret_even_if_the_watcher_was_do
         ("early", "<path:late#key>"),
         ("earlier", "<path:later#key>"),
     ];
-    let mut world = World::start(install, sidecar, &apps, &FLAGS);
+    let mut world = World::start(install, sidecar, &apps, &[HEAL_SOON]);
     ["healing", "unrelated", "early", "earlier"].iter().for_each(|name| world.create(name, as_it_is));
     world.create("manual", |app| app["spec"]["syncPolicy"]["automated"]["selfHeal"] = false.into());
     world
@@ -85,7 +85,7 @@ fn apps_with_several_sources_in_other_namespaces_or_writing_their_own_secret_are
         ("looping", "<path:looping-out#key>+"),
     ];
     let sidecar = install.sidecar().start();
-    let world = World::start(install, sidecar, &apps, &FLAGS);
+    let world = World::start(install, sidecar, &apps, &[HEAL_SOON, &format!("--application-namespaces={team}")]);
     let _watcher = Process::spawn(&mut world.install.watcher());
     world.create("looping", as_it_is);
     world.create("away", |app| app["metadata"]["namespace"] = team.as_str().into());
@@ -112,7 +112,7 @@ fn an_app_made_by_an_application_set_is_followed_and_a_preview_of_it_neither_hid
     let install = Install::new();
     ["db", "draft"].iter().for_each(|name| install.put(name, "first"));
     let sidecar = install.sidecar().start();
-    let world = World::start(install, sidecar, &[("web", "<path:db#key>")], &FLAGS);
+    let world = World::start(install, sidecar, &[("web", "<path:db#key>")], &[HEAL_SOON]);
     let (install, _sets) = (&world.install, world.argo.start_application_sets(&world.server));
     let _watcher = Process::spawn(&mut install.watcher());
     let template = json!({"metadata": {"name": "{{name}}"}, "spec": world.argo.application(&world.app("web"))["spec"]});
