@@ -60,3 +60,41 @@
 - {about: an emptied selector, rules: [{projects: null, repos: ["*"], allow: ["*"]}], error: is empty}
 - {about: a deny by app, rules: [{projects: [a], apps: [web], deny: ["*"]}], error: can only narrow}
 - {about: settings with no store, rules: [{projects: [a], settingsSecret: a}], error: no `store`}
+- about: a blank or a comma in a name is written in brackets
+  rules: [{projects: [a], allow: ["vaults/My[ ]Team/*", "a[,]b", "{x,y}/{p,q}#{c,d}"], deny: ["*#root[ ]password"]}]
+  project: a
+  allowed: [vaults/My Team/items/db, "a,b", "y/p#d"]
+  denied: ["vaults/My Team/items/db#root password"]
+- about: a repo may have no host
+  rules: [{repos: ["file:///srv/git/*"], allow: ["*"]}]
+  repo: file:///srv/git/apps
+  allowed: ["a:db"]
+- about: a question mark in a repo pattern is a wildcard
+  rules: [{repos: ["https://git.example.com/team-?/*"], allow: ["*"]}]
+  repo: https://git.example.com/team-a/apps
+  allowed: ["a:db"]
+- about: a repo URL with a query is no repo that a rule allows
+  rules: [{repos: ["https://git.example.com/*/apps"], allow: ["*"]}]
+  repo: https://git.example.com/b?/apps
+  denied: ["a:db"]
+- about: on another port, a rule's deny holds and its allow does not
+  rules:
+    - {repos: ["https://git.example.com/a/*"], allow: ["two:*"], deny: ["one:root"]}
+    - {repos: ["https://git.example.com:8443/a/*"], deny: ["one:admin"]}
+    - {repos: ["ssh://git.example.com:7999/a/*"], allow: ["one:*"]}
+    - {repos: ["https://git.example.com/b/*"], deny: ["*"]}
+  repo: ssh://git@git.example.com:7999/a/apps.git
+  allowed: ["one:db"]
+  denied: ["one:root", "one:admin", "two:db"]
+- {about: a blank after the colon, rules: [{projects: [a], deny: ["argocd: root"]}], error: remove the blank}
+- {about: a blank in a choice, rules: [{projects: [a], deny: ["argocd:{other, root}"]}], error: remove the blank}
+- {about: a blank in a key, rules: [{projects: [a], deny: ["db#{a, b}"]}], error: remove the blank}
+- {about: two patterns in one, rules: [{projects: [a], deny: ["argocd:root, argocd:x"]}], error: an item of its own}
+- {about: two projects in one, rules: [{projects: ["a,b"], deny: [root]}], error: an item of its own}
+- {about: a negated secret, rules: [{projects: [a], allow: ["*", "!argocd:root"]}], error: write a `deny`}
+- {about: a negated key, rules: [{projects: [a], deny: ["db#!user"]}], error: does not negate}
+- {about: a negated project, rules: [{projects: ["!platform"], deny: [root]}], error: does not negate}
+- {about: a negated repo, rules: [{repos: ["!https://git.example.com/a"], deny: [root]}], error: does not negate}
+- {about: an empty project, rules: [{projects: [""], deny: [root]}], error: it is empty}
+- {about: an empty key, rules: [{projects: [a], deny: ["db#"]}], error: it is empty}
+- {about: a path that climbs, rules: [{projects: [a], deny: ["../a.yaml"]}], error: write the path in full}

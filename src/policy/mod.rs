@@ -5,11 +5,18 @@ mod protected;
 mod rights;
 #[cfg(test)]
 mod tests;
+mod wanted;
 
 use serde::Deserialize;
+use serde_yaml::{Deserializer, Value};
 
 use self::pattern::{NamePattern, RepoPattern, SecretPattern};
-pub(crate) use self::{pattern::normal_repo, protected::is_protected_name, rights::Rights};
+pub(crate) use self::{
+    pattern::normal_repo,
+    protected::is_protected_name,
+    rights::Rights,
+    wanted::{Form, Reach, Wanted},
+};
 use crate::{cluster::ObjectName, diagnostic::Diagnostic};
 
 #[derive(Debug, Deserialize)]
@@ -54,18 +61,41 @@ fn selector<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(input: D) -> 
     patterns.map(Some).ok_or_else(|| serde::de::Error::custom("a list that selects is empty"))
 }
 
+fn invalid(flaw: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::config(format!("the policy is not valid: {flaw}"))
+        .help("the operator must mend it; docs/policy.md gives the format")
+}
+
+/// YAML has its own use for the `*`, `{`, `[` or `!` that a pattern starts with.
+fn misread(error: serde_yaml::Error) -> Diagnostic {
+    invalid(error).help("the operator must mend it: put each pattern in double quotes, as docs/policy.md shows")
+}
+
+/// The one document that is not empty.
+fn document(text: &str) -> Result<Deserializer<'_>, Diagnostic> {
+    let no_mapping = || invalid("it must be a mapping with `version` and `rules`");
+    let mut found = None;
+    for (index, document) in Deserializer::from_str(text).enumerate() {
+        match Value::deserialize(document).map_err(misread)? {
+            Value::Null => {}
+            _ if found.is_some() => return Err(invalid("text follows a `---` line; put all rules in one document")),
+            Value::Mapping(_) => found = Some(index),
+            // serde's complaint would quote a file that is all one scalar, and such a file may be a credential.
+            _ => return Err(no_mapping()),
+        }
+    }
+    found.and_then(|index| Deserializer::from_str(text).nth(index)).ok_or_else(no_mapping)
+}
+
 impl Policy {
     pub(crate) fn parse(text: &str, name: &str) -> Result<Self, Diagnostic> {
-        let invalid = |flaw: String| {
-            Diagnostic::config(format!("the policy is not valid: {flaw}"))
-                .at(name)
-                .help("the operator must mend it; docs/policy.md gives the format")
-        };
-        // Only the complaint about a file that is all one scalar quotes it whole, and such a file may be a credential.
-        if !matches!(serde_yaml::from_str(text), Ok(serde_yaml::Value::Mapping(_)) | Err(_)) {
-            return Err(invalid("it must be a mapping with `version` and `rules`".into()));
-        }
-        let policy: Self = serde_yaml::from_str(text).map_err(|error| invalid(error.to_string()))?;
+        Self::read(text).map_err(|fault| fault.at(name))
+    }
+
+    fn read(text: &str) -> Result<Self, Diagnostic> {
+        let policy = Self::deserialize(document(text)?).map_err(|error| {
+            if error.to_string().contains("expected a string") { misread(error) } else { invalid(error) }
+        })?;
         if policy.version != 1 {
             return Err(invalid(format!("this avp reads version 1, not {}", policy.version)));
         }

@@ -1,8 +1,8 @@
 //! What the policy means for one Application.
 
 use super::{
-    Mode, Policy, Rule, StoreChoice,
-    pattern::{NamePattern, SecretMatcher, normal_repo},
+    Mode, Policy, Reach, Rule, StoreChoice, Wanted,
+    pattern::{NamePattern, RepoPattern, SecretMatcher, normal_repo},
 };
 use crate::{
     app::App,
@@ -24,7 +24,8 @@ pub(crate) struct Rights {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Selects {
     No,
-    /// The rule asks for a fact that Argo CD did not give. It denies, and does not allow.
+    /// The rule asks for a fact that Argo CD did not give, or names the repo on another port.
+    /// It denies, and does not allow.
     Maybe,
     Yes,
 }
@@ -40,11 +41,7 @@ impl Policy {
             project: app.project.clone(),
         };
         for rule in &self.rules {
-            let selects = select(&rule.projects, project, NamePattern::matches).min(select(
-                &rule.repos,
-                repo.as_deref(),
-                |pattern, repo| pattern.matches(repo),
-            ));
+            let selects = select(&rule.projects, project, NamePattern::matches).min(rule.selects_repo(repo.as_deref()));
             if selects >= Selects::Maybe {
                 for pattern in &rule.deny {
                     rights.deny.push(pattern.to_deny(project).map_err(Diagnostic::config)?);
@@ -62,6 +59,11 @@ impl Policy {
 }
 
 impl Rule {
+    fn selects_repo(&self, repo: Option<&str>) -> Selects {
+        let on_any_port = select(&self.repos, repo, RepoPattern::matches_on_any_port);
+        select(&self.repos, repo, RepoPattern::matches).max(on_any_port.min(Selects::Maybe))
+    }
+
     /// Whether `apps` and `namespaces` leave the Application in.
     fn reaches(&self, app: &App) -> bool {
         // Argo CD passes `namespace_name`, and shows `namespace/name`.
@@ -81,23 +83,32 @@ fn select<P>(patterns: &Option<Vec<P>>, fact: Option<&str>, matches: impl Fn(&P,
 }
 
 impl Rights {
-    /// `paths` are the spellings of one secret that a pattern may use.
-    pub(crate) fn allows(&self, paths: &[&str], key: &str) -> bool {
-        self.allow.iter().any(|pattern| pattern.matches(paths, key)) && !self.denies(paths, key)
+    pub(crate) fn allows(&self, wanted: &Wanted<'_>) -> bool {
+        self.allow.iter().any(|pattern| pattern.allows(wanted)) && !self.denies(wanted)
     }
 
     /// Whether a rule allows the secret with no wildcard, as a protected one needs.
-    pub(crate) fn names(&self, paths: &[&str], key: &str) -> bool {
-        self.allow.iter().any(|pattern| pattern.exact && pattern.matches(paths, key)) && !self.denies(paths, key)
+    pub(crate) fn names(&self, wanted: &Wanted<'_>) -> bool {
+        self.allow.iter().any(|pattern| pattern.exact && pattern.allows(wanted)) && !self.denies(wanted)
     }
 
-    fn denies(&self, paths: &[&str], key: &str) -> bool {
-        self.deny.iter().any(|pattern| pattern.matches(paths, key))
+    fn denies(&self, wanted: &Wanted<'_>) -> bool {
+        self.deny.iter().any(|pattern| pattern.denies(wanted))
     }
 
     /// The same words whether or not the secret exists.
-    pub(crate) fn refusal(&self, path: &str, key: &str, for_argocd: bool) -> Diagnostic {
-        let wanted = format!("{path}#{key}");
+    pub(crate) fn refusal(&self, wanted: Wanted<'_>, for_argocd: bool) -> Diagnostic {
+        let fault = self.refusal_of(&format!("{}#{}", wanted.path, wanted.key), for_argocd);
+        match self.allows(&Wanted { reach: Reach::Key, ..wanted }) {
+            true => fault.help(
+                "this read could give other keys than the policy allows: name one key of the secret, \
+                 and on Vault use the engine's own KV version",
+            ),
+            false => fault,
+        }
+    }
+
+    fn refusal_of(&self, wanted: &str, for_argocd: bool) -> Diagnostic {
         let Some(project) = &self.project else {
             let help = match for_argocd {
                 true => "Argo CD 2.x does not tell a plugin the project, so a rule with `projects` allows nothing",

@@ -40,7 +40,12 @@ fn each_case_gets_its_verdicts() {
         for (secrets, verdict) in [(case.allowed, true), (case.denied, false)] {
             for secret in secrets {
                 let (path, key) = secret.split_once('#').unwrap_or((&secret, "key"));
-                assert_eq!(rights.allows(&[path], key), verdict, "{}: {secret}", case.about);
+                assert_eq!(
+                    rights.allows(&Wanted { path, key, ..Wanted::default() }),
+                    verdict,
+                    "{}: {secret}",
+                    case.about
+                );
             }
         }
     }
@@ -63,5 +68,24 @@ fn a_file_that_is_no_policy_is_refused_and_not_quoted() {
     for text in ["", "canary", "version: 2\nrules: []", "version: 1", "version: 1\nrules: []\nmode: off"] {
         let fault = Policy::parse(text, "policy.yaml").unwrap_err().to_string();
         assert!(fault.contains("the policy is not valid") && !fault.contains("canary"), "{fault}");
+    }
+}
+
+#[test]
+fn empty_documents_are_ignored_and_a_second_policy_is_refused() {
+    let policy = "version: 1\nrules: []\n";
+    for text in [format!("{policy}---\n"), format!("---\n# note\n---\n{policy}---\n# end\n")] {
+        Policy::parse(&text, "policy.yaml").unwrap();
+    }
+    let fault = Policy::parse(&format!("{policy}---\n{policy}"), "policy.yaml").unwrap_err().to_string();
+    assert!(fault.contains("put all rules in one document"), "{fault}");
+}
+
+#[test]
+fn a_pattern_that_yaml_misreads_is_told_to_take_quotes() {
+    for list in ["\n  - {project}:*", " [*]", "\n  - *:db", "\n  - !argocd:root", " [{a,b}]"] {
+        let text = format!("version: 1\nrules:\n- projects: [a]\n  deny:{list}\n");
+        let fault = Policy::parse(&text, "policy.yaml").unwrap_err().to_string();
+        assert!(fault.contains("in double quotes") && fault.contains("line"), "{fault}");
     }
 }

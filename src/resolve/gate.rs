@@ -6,7 +6,7 @@ use super::stores::OpenStore;
 use crate::{
     cluster::ObjectName,
     diagnostic::{Diagnostic, Kind},
-    policy::{Rights, is_protected_name},
+    policy::{Form, Rights, Wanted, is_protected_name},
     secret::{Reference, SecretId},
     settings::Settings,
     store::{file, kubernetes},
@@ -76,8 +76,8 @@ impl Gate {
     }
 
     pub(super) fn judge(&self, normal: &SecretId, key: &str) -> Verdict {
-        let refusal = self.rights.as_ref().filter(|rights| !rights.allows(&self.spellings(normal), key));
-        let refusal = refusal.map(|rights| (rights.audit, rights.refusal(&normal.path, key, self.for_argocd)));
+        let refusal = self.rights.as_ref().filter(|rights| !rights.allows(&self.wanted(normal, key)));
+        let refusal = refusal.map(|rights| (rights.audit, rights.refusal(self.wanted(normal, key), self.for_argocd)));
         let guarded = if self.has_protected_name(normal) { self.guard(normal, key).err() } else { None };
         match (refusal, guarded) {
             (Some((false, fault)), _) | (_, Some(fault)) => Verdict::Denied(fault),
@@ -88,7 +88,7 @@ impl Gate {
 
     /// For a secret that is one of Argo CD's own credentials.
     pub(super) fn guard(&self, normal: &SecretId, key: &str) -> Result<(), Diagnostic> {
-        if !self.for_argocd || self.rights.as_ref().is_some_and(|rights| rights.names(&self.spellings(normal), key)) {
+        if !self.for_argocd || self.rights.as_ref().is_some_and(|rights| rights.names(&self.wanted(normal, key))) {
             return Ok(());
         }
         let secret = self.store.store.describe(normal);
@@ -105,11 +105,18 @@ impl Gate {
                 .is_ok_and(|name| is_protected_name(name.name()) || self.settings_secrets.contains(&name))
     }
 
-    /// A pattern may leave out Argo CD's namespace, as a placeholder may. Else `deny: [root]` would deny nothing.
-    fn spellings<'a>(&self, normal: &'a SecretId) -> Vec<&'a str> {
-        let bare = normal.path.split_once(':').filter(|(namespace, _)| *namespace == self.argocd_namespace);
-        let bare = bare.filter(|_| self.is_kubernetes_like()).map(|(_, name)| name);
-        std::iter::once(normal.path.as_str()).chain(bare).collect()
+    fn wanted<'a>(&self, normal: &'a SecretId, key: &'a str) -> Wanted<'a> {
+        let (store, path) = (&self.store.store, normal.path.as_str());
+        let is_object = self.is_kubernetes_like() && ObjectName::from_path(path, &self.argocd_namespace).is_ok();
+        let (form, aliases) = match path.split_once(':').filter(|_| is_object) {
+            // Messages and kubectl write `namespace/name`.
+            Some((namespace, name)) => {
+                let bare = (namespace == self.argocd_namespace).then_some(name);
+                (Form::Kubernetes { bare }, vec![format!("{namespace}/{name}")])
+            }
+            None => (store.form(), store.aliases(normal)),
+        };
+        Wanted { path, form, aliases, key, reach: store.reach(normal, key) }
     }
 
     fn is_kubernetes_like(&self) -> bool {

@@ -49,8 +49,15 @@ pub(super) fn concerns_store(name: &str) -> bool {
     name == "AVP_TYPE" || store::is_setting(name)
 }
 
+/// Whether avp or a store reads `name`. An Application may well have an `AVP_SECRET` or an `AWS_ACCOUNT_ID` of its own.
 fn is_setting(name: &str) -> bool {
-    name.starts_with("AVP_") || store::is_setting(name)
+    let lines = include_str!("settings.txt").lines().filter(|line| !line.starts_with('#'));
+    lines.flat_map(str::split_whitespace).any(|known| name == known || known.ends_with('_') && name.starts_with(known))
+}
+
+/// A cloud's credential program gets every variable with its vendor's prefix, so an operator may list any of those.
+fn can_be_listed(name: &str) -> bool {
+    (is_setting(name) || store::is_setting(name)) && !is_reserved(name) && !name.contains('*')
 }
 
 fn is_reserved(name: &str) -> bool {
@@ -64,7 +71,7 @@ pub(super) fn listed(operator: &Settings) -> Result<BTreeSet<String>, Diagnostic
     let names = list.split(|c: char| c == ',' || c.is_whitespace()).filter(|name| !name.is_empty());
     names
         .map(|name| match name.strip_prefix("ARGOCD_ENV_").unwrap_or(name) {
-            name if is_setting(name) && !is_reserved(name) && !name.contains('*') => Ok(name.to_owned()),
+            name if can_be_listed(name) => Ok(name.to_owned()),
             name => Err(Diagnostic::config(format!("AVP_APP_SETTINGS cannot list {name}")).help(
                 "list settings of avp or a store by their full names; none that picks a program, a file, \
                  a limit or the policy can be left to Applications",
@@ -107,7 +114,16 @@ mod tests {
 
     #[test]
     fn a_setting_is_refused_in_any_letter_case_unless_it_is_listed() {
-        for name in ["AVP_TYPE", "avp_path_validation", "Vault_Addr", "AVP_POLICY"] {
+        for name in [
+            "AVP_TYPE",
+            "avp_path_validation",
+            "Vault_Addr",
+            "AVP_POLICY",
+            "AVP_MAX_NEW",
+            "AVP_EXEC_ENV_A",
+            "BWS_A",
+            "VAULT_TLS_SERVER_NAME",
+        ] {
             let fault = overrides("AVP_KV_VERSION", name).unwrap_err();
             assert!(fault.contains(&format!("may not set {}", name.to_uppercase())) && !fault.contains("canary"));
         }
@@ -116,9 +132,40 @@ mod tests {
 
     #[test]
     fn other_variables_pass_and_set_nothing() {
-        for name in ["HELM_VALUES", "KUBECONFIG", "PATH", "ARGOCD_NAMESPACE"] {
+        for name in [
+            "HELM_VALUES",
+            "KUBECONFIG",
+            "PATH",
+            "ARGOCD_NAMESPACE",
+            "AVP_SECRET",
+            "AWS_ACCOUNT_ID",
+            "GOOGLE_ANALYTICS_ID",
+            "VAULT_CHART_VERSION",
+        ] {
             assert!(overrides("", name).unwrap().is_empty());
         }
+    }
+
+    #[test]
+    fn every_setting_that_the_source_names_is_in_the_list() {
+        let literal =
+            regex::Regex::new(r#""((?:AVP|VAULT|SOPS|AWS|GOOGLE|GCE|AZURE|OP_CONNECT|BWS)_[A-Z0-9_]*[A-Z0-9])""#)
+                .unwrap();
+        let mut names = BTreeSet::new();
+        for entry in
+            ignore::WalkBuilder::new(env!("CARGO_MANIFEST_DIR").to_owned() + "/src").standard_filters(false).build()
+        {
+            let path = entry.unwrap().into_path();
+            let local = path.strip_prefix(env!("CARGO_MANIFEST_DIR")).unwrap().to_str().unwrap();
+            if local.ends_with(".rs") && !local.contains("/tests") && !local.ends_with("overrides.rs") {
+                let source = std::fs::read_to_string(&path).unwrap();
+                let product = source.split("mod tests {").next().unwrap();
+                names.extend(literal.captures_iter(product).map(|found| found[1].to_owned()));
+            }
+        }
+        assert!(names.contains("AVP_TYPE") && names.contains("VAULT_ADDR"));
+        names.retain(|name| !is_setting(name));
+        assert!(names.is_empty(), "add these to src/resolve/settings.txt: {names:?}");
     }
 
     #[test]

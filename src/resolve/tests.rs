@@ -152,3 +152,46 @@ async fn too_many_secrets_are_refused_before_any_read() {
     let resolution = setup.resolve(true, &["db#password", "team:db#password"]).await;
     assert!(resolution.faults.to_string().contains("AVP_MAX_SECRETS") && resolution.reads == 0);
 }
+
+#[tokio::test]
+async fn a_bare_pattern_stays_in_argocds_namespace_with_secrets_files_too() {
+    let setup = Setup::new(&[], Some(&policy("allow: ['t*', 'd*']"))).await;
+    assert_eq!(setup.faults(&["db#password"]).await, "");
+    assert!(setup.faults(&["team:db#password"]).await.contains("does not allow"));
+}
+
+#[cfg(all(feature = "vault", feature = "aws"))]
+#[tokio::test]
+async fn no_spelling_of_a_read_gets_round_a_rule() {
+    #[derive(serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Case {
+        about: String,
+        store: String,
+        rule: String,
+        allowed: Vec<String>,
+        denied: Vec<String>,
+    }
+
+    for case in serde_yaml::from_str::<Vec<Case>>(include_str!("verdicts.yaml")).unwrap() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, policy(&case.rule)).unwrap();
+        let settings = Settings::default().with([("AVP_TYPE", case.store.as_str()), ("ARGOCD_NAMESPACE", "argocd")]);
+        let sources = Sources { policy: Some(file.path().into()), ..Sources::default() };
+        let app = App { project: Some("team".into()), ..App::default() };
+        let gate = Resolver::new(settings, sources).await.unwrap().gate(&app).unwrap();
+        let verdict = |read: &str| {
+            let as_kv1 = read.strip_suffix("#1");
+            let mut reference = reference((0, &as_kv1.unwrap_or(read)));
+            reference.secret.kv_version = as_kv1.map(|_| "1".into());
+            gate.verdict(&reference, None)
+        };
+        for read in &case.allowed {
+            assert_eq!(verdict(read), Verdict::Allowed, "{}: {read}", case.about);
+        }
+        for read in &case.denied {
+            let denied = matches!(verdict(read), Verdict::Denied(fault) if fault.message.contains("does not allow"));
+            assert!(denied, "{}: {read}", case.about);
+        }
+    }
+}

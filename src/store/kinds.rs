@@ -62,9 +62,9 @@ fn absent(kind: &str) -> Diagnostic {
     })
 }
 
-/// Whether `name` gives a store its address, identity or program.
+/// Whether `name` could give a store its address, identity or program.
 ///
-/// A tenant's store must inherit none of these from the sidecar, and an Application may set none unless allowed.
+/// A tenant's store must inherit none of these from the sidecar, so the vendors' prefixes count whole.
 pub(crate) fn is_setting(name: &str) -> bool {
     const PREFIXES: [&str; 12] = [
         "VAULT_",

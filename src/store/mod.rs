@@ -35,6 +35,7 @@ use async_trait::async_trait;
 pub(crate) use self::kinds::{is_setting, open};
 use crate::{
     diagnostic::Diagnostic,
+    policy::{Form, Reach},
     secret::{SecretId, Values},
     workspace::Workspace,
 };
@@ -44,6 +45,21 @@ use crate::{
 pub(crate) trait Store: Send + Sync {
     /// The one spelling of `secret` that policy judges and [`Store::read`] gets. Does no I/O.
     fn normalise(&self, secret: &SecretId, workspace: Option<&Workspace>) -> Result<SecretId, Diagnostic>;
+
+    /// How a policy's patterns are to read its paths.
+    fn form(&self) -> Form<'static> {
+        Form::Segments
+    }
+
+    /// Other ways to write a normal path, which a `deny` may have used.
+    fn aliases(&self, _secret: &SecretId) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// How much of a secret, in normal form, `key` gives.
+    fn reach(&self, _secret: &SecretId, _key: &str) -> Reach {
+        Reach::Key
+    }
 
     /// How messages name it, such as `Secret argocd/app`.
     fn describe(&self, secret: &SecretId) -> String;

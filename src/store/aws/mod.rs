@@ -24,12 +24,16 @@ use super::{
 };
 use crate::{
     diagnostic::Diagnostic,
+    policy::{Form, Reach},
     secret::{SecretId, SecretValue, Values},
     settings::Settings,
     workspace::Workspace,
 };
 
 const CURRENT: &str = "AWSCURRENT";
+
+/// The key that gives all of a secret's text.
+const WHOLE: &str = "SecretString";
 
 /// argocd-vault-plugin's.
 const DEFAULT_REGION: &str = "us-east-2";
@@ -183,11 +187,11 @@ fn values(version: Version, keys: &BTreeSet<String>) -> Option<Values> {
         return Some([("SecretBinary".to_owned(), SecretValue::Bytes(bytes))].into());
     };
     let fields = serde_json::from_str(&text).ok().map(common::values);
-    if !keys.contains("SecretString") {
+    if !keys.contains(WHOLE) {
         return fields;
     }
     let mut values = fields.unwrap_or_default();
-    values.entry("SecretString".to_owned()).or_insert(SecretValue::Bytes(text.into_bytes()));
+    values.entry(WHOLE.to_owned()).or_insert(SecretValue::Bytes(text.into_bytes()));
     Some(values)
 }
 
@@ -200,6 +204,21 @@ impl Store for Aws {
             return Err(common::bad_path(path, "give a name, or arn:aws:secretsmanager:REGION:ACCOUNT:secret:NAME"));
         }
         Ok(common::secret_id(path, secret.version.as_deref().filter(|version| *version != CURRENT)))
+    }
+
+    fn form(&self) -> Form<'static> {
+        Form::Verbatim
+    }
+
+    /// An ARN ends in the name, then optionally `-` and six random characters.
+    fn aliases(&self, secret: &SecretId) -> Vec<String> {
+        let Some(name) = secret.path.splitn(7, ':').nth(6) else { return Vec::new() };
+        let short = name.rsplit_once('-').filter(|(_, suffix)| suffix.len() == 6).map(|(name, _)| name);
+        short.into_iter().chain([name]).map(str::to_owned).collect()
+    }
+
+    fn reach(&self, _: &SecretId, key: &str) -> Reach {
+        if key == WHOLE { Reach::Whole } else { Reach::Key }
     }
 
     fn describe(&self, secret: &SecretId) -> String {

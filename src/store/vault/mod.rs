@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 
 use self::{api::Api, method::Method};
 use super::{ReadError, Request, Secret, Store, common, login::Login, remote::Answer};
-use crate::{diagnostic::Diagnostic, secret::SecretId, settings::Settings, workspace::Workspace};
+use crate::{diagnostic::Diagnostic, policy::Reach, secret::SecretId, settings::Settings, workspace::Workspace};
 
 const LOOKUP_SELF: &str = "auth/token/lookup-self";
 const DEAD_TOKEN: &str = "the token may have expired or been revoked: give a new one";
@@ -138,6 +138,19 @@ impl Store for Vault {
         // To Vault, version 0 is the latest.
         let version = (number > 0).then(|| number.to_string());
         Ok(SecretId { path, version, kv_version: Some(kv_version.to_owned()) })
+    }
+
+    /// `vault kv` leaves out the `/data/`.
+    fn aliases(&self, secret: &SecretId) -> Vec<String> {
+        secret.path.split_once("/data/").map(|(mount, name)| format!("{mount}/{name}")).into_iter().collect()
+    }
+
+    /// A manifest picks the KV version. KV 2 read as 1 has all keys under `data`; KV 1 read as 2 opens its key `data`.
+    fn reach(&self, secret: &SecretId, key: &str) -> Reach {
+        match (is_versioned(secret), secret.path.contains("/data/"), key) {
+            (false, true, "data") | (true, false, _) => Reach::Unsure,
+            _ => Reach::Key,
+        }
     }
 
     fn describe(&self, secret: &SecretId) -> String {
