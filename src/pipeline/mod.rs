@@ -1,12 +1,15 @@
 //! The stages in order: render, parse, scan, authorise, fetch, fill.
 
 mod cache;
+mod parts;
 mod redact;
 mod scanned;
 mod stats;
 mod values;
 
 use std::{path::PathBuf, sync::Arc};
+
+use futures::future::try_join_all;
 
 use self::{cache::Cache, scanned::Scanned};
 pub(crate) use self::{
@@ -152,7 +155,14 @@ impl Engine {
     }
 
     async fn scan(&self, streams: Vec<Stream>, options: Options, stats: &mut Stats) -> Result<Arc<Scanned>, Report> {
-        let scanned = self.workers().compute(move || Scanned::read(streams, &options)).await?;
+        let read = |streams| self.workers().compute(move || Scanned::read(streams, &options));
+        let parts = parts::of(&streams).into_iter().map(|part| read(vec![part]));
+        let joined = try_join_all(parts).await.ok().and_then(|parts| Scanned::join(parts, &options.limits));
+        // Faults are told by a reading of the whole, whose line numbers are right.
+        let scanned = match joined {
+            Some(scanned) => scanned,
+            None => read(streams).await?,
+        };
         stats.ends("scan");
         Ok(Arc::new(scanned))
     }

@@ -62,15 +62,29 @@ impl Scanned {
         Ok(scanned)
     }
 
+    /// The parts of one stream as a whole, if there are any and nothing is wrong.
+    pub(super) fn join(parts: Vec<Self>, limits: &Limits) -> Option<Self> {
+        let whole = parts.into_iter().reduce(|mut whole, part| {
+            whole.objects.extend(part.objects);
+            whole.faults.append(part.faults);
+            Self { placeholders: whole.placeholders + part.placeholders, size: whole.size + part.size, ..whole }
+        });
+        whole.filter(|whole| whole.is_sound() && whole.check(limits).is_ok())
+    }
+
+    fn check(&self, limits: &Limits) -> Result<(), Diagnostic> {
+        limits.placeholders.check(self.placeholders)?;
+        // Aliases can make objects far larger than their text.
+        limits.filled_output.check(self.size)
+    }
+
     fn add(&mut self, manifest: Manifest, options: &Options) -> Result<(), Diagnostic> {
         let fill::Scan { references, faults } = fill::scan(&manifest, options);
         let mut json = manifest.object.to_string();
         json.shrink_to_fit();
         self.placeholders += references.len();
         self.size += json.len();
-        options.limits.placeholders.check(self.placeholders)?;
-        // Aliases can make objects far larger than their text.
-        options.limits.filled_output.check(self.size)?;
+        self.check(&options.limits)?;
         self.objects.push(Object { json, source: manifest.source, references, sound: faults.is_empty() });
         self.faults.append(faults);
         Ok(())

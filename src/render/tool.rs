@@ -137,6 +137,8 @@ impl Tools {
         env.extend(MADE_UP.iter().map(|&name| (name, home.join(name.to_lowercase()).into())));
         // Go then collects its garbage before it meets the wall.
         env.push(("GOMEMLIMIT", (memory.max / 2).to_string().into()));
+        // Short of that, fewer collections save a small chart a tenth of its time.
+        env.push(("GOGC", "300".into()));
         env.extend(self.env.iter().map(|(name, value)| (name.as_str(), value.into())));
         env.extend(run.env);
         let env = env.into_iter().map(|(name, value)| (name.into(), value)).collect();

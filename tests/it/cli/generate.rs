@@ -178,3 +178,14 @@ fn as_argocd_vault_plugin_it_reads_files_as_they_are() {
     assert_eq!(printed, wanted);
     assert!(avp_as("argocd-vault-plugin").arg("version").run().success().starts_with("argocd-vault-plugin v1.18"));
 }
+
+#[test]
+fn a_large_render_is_whole_and_a_fault_in_it_has_its_true_line() {
+    let template = |value: &str| format!("---\n# Source: a.yaml\n{}  w: {}\n", config_map(value), "x".repeat(200_000));
+    let good = template(PLACEHOLDER).repeat(3);
+    let dir = folder(&[("good.yaml", &good), ("bad.yaml", &(good.clone() + &template("a: b")))]);
+    let objects = generate(dir.path(), &["good.yaml", "--secrets=secrets.yaml"]).objects();
+    assert_eq!(objects.iter().map(|object| &object["data"]["v"]).collect::<Vec<_>>(), ["hunter2"; 3]);
+    let message = generate(dir.path(), &["bad.yaml", "--secrets=secrets.yaml"]).failure();
+    assert!(message.contains("35"), "{message}");
+}
