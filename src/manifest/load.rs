@@ -30,7 +30,7 @@ pub(super) fn document(text: &str, limits: &Limits, copied: &mut usize) -> Resul
         Ok(Event { data: EventData::StreamEnd, .. }) => Ok(value),
         Ok(Event { span: std::ops::Range { start: offset, .. }, .. }) | Err(Unreadable { offset, .. }) => {
             let help = "indent the top-level keys alike, and part documents with a line of ---";
-            Err(Unreadable::new(offset, "text follows the end of the document, and Argo CD would drop it", help))
+            Err(Unreadable::new(offset, "text follows the end of the document, and would be lost", help))
         }
     }
 }

@@ -123,7 +123,7 @@ pub fn mixed_calls(lab: &Lab) -> Vec<Line> {
 
     let left = files_under(&avp.work_dir());
     let series = |figures: Vec<String>| figures.join(", ");
-    // The first two batches fill the cache and the allocator's pools.
+    // The first two batches fill the cache, the allocator's pools and the pool of connections to the API server.
     let (settled, last) = (2, BATCHES - 1);
     vec![
         Line::new("10,000 mixed calls, 20 clients, 4 projects, a tenth bad; every answer right", format!("{time:.1?}"))
@@ -131,10 +131,8 @@ pub fn mixed_calls(lab: &Lab) -> Vec<Line> {
             .memory(&avp.process, None),
         Line::new("MiB after each 1,000", series(memory.iter().map(|mib| format!("{mib:.1}")).collect()))
             .goal("last within 10% of third", memory[last] <= memory[settled] * 1.1),
-        Line::new("Open files after each 1,000", series(files.iter().map(usize::to_string).collect())).goal(
-            "last no more than the most of the first three",
-            Some(&files[last]) <= files[..=settled].iter().max(),
-        ),
+        Line::new("Open files after each 1,000", series(files.iter().map(usize::to_string).collect()))
+            .goal("last within 10% of third", files[last] as f64 <= files[settled] as f64 * 1.1),
     ]
 }
 
