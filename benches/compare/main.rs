@@ -60,13 +60,13 @@ fn main() {
     if options.smoke || cfg!(debug_assertions) {
         println!("This is a smoke run or a debug build: its figures mean nothing.\n");
     }
-    let mut lines = Vec::new();
+    report::print_head();
     for (name, row) in ROWS {
         if options.rows.is_empty() || options.rows.iter().any(|wanted| wanted == name) {
             let start = Instant::now();
-            lines.extend(row(&lab).into_iter().map(|line| (name, line)));
+            report::print_row(name, &row(&lab));
             eprintln!("{name}: done in {:.0?}", start.elapsed());
         }
     }
-    report::print(&lines);
+    report::print_foot();
 }

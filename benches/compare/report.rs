@@ -62,15 +62,21 @@ pub fn resident_mib(process: &Process) -> f64 {
     process.memory_kib("VmRSS") as f64 / 1024.0
 }
 
-pub fn print(lines: &[(&str, Line)]) {
+pub fn print_head() {
     println!("| Row | Work | avp | Beside it | Ratio | Goal | Met | Peak memory | Secret reads a render |");
     println!("|---|---|---|---|---|---|---|---|---|");
-    for (row, Line { work, ours, peers, ratio, goals, memory, reads }) in lines {
+}
+
+pub fn print_row(row: &str, lines: &[Line]) {
+    for Line { work, ours, peers, ratio, goals, memory, reads } in lines {
         let goal = Vec::from_iter(goals.iter().map(|(goal, _)| goal.as_str())).join("; ");
         let met = Vec::from_iter(goals.iter().map(|(_, met)| if *met { "yes" } else { "**no**" })).join("; ");
         let peers = peers.join("; ");
         println!("| `{row}` | {work} | {ours} | {peers} | {ratio} | {goal} | {met} | {memory} | {reads} |");
     }
+}
+
+pub fn print_foot() {
     println!("\nTimes are medians, with the quartiles in brackets.");
     println!("Memory is the resident size of the server's own process, without the helm or shell that it starts.");
 }

@@ -55,7 +55,7 @@ const CASES: [Case; 17] = [
     }),
     ("A value of 1 MiB, 50,000 times", Some("AVP_MAX_FILLED_SIZE"), || plain(&"<path:s#big>".repeat(50_000))),
     ("Within the limits: 30 MB of embedded YAML in one string", None, || {
-        plain(&format!("|\n    a: {PLACEHOLDER}\n{}", format!("    k: {}\n", "x ".repeat(100)).repeat(140_000)))
+        plain(&format!("|\n    a: {PLACEHOLDER}\n{}", format!("    k: {}\n", "x ".repeat(120)).repeat(120_000)))
     }),
     ("Within the limits: 30 MB of small objects", None, || {
         Upload::files(&[("a.yaml", &format!("{}---\n", object("x")).repeat(400_000))])
