@@ -26,7 +26,7 @@ const DEFAULT_CACHE_SIZE: u64 = 16 << 20;
 /// A chart, and the credentials that it was fetched with: one who lacks them does not find it here.
 type Key = (Dependency, [u8; 32]);
 
-/// A fetched chart. Its file's name decides which of two fitting versions Helm takes.
+/// A fetched chart. It keeps its file's name, since Helm reads `charts/` in that order.
 #[derive(Clone)]
 pub(super) struct Package {
     pub(super) file_name: String,

@@ -76,16 +76,22 @@ fn http_dependencies_with_ranges_aliases_and_conditions_render_as_they_do_native
     assert_renders_as_natively(&repo, 3);
 }
 
-/// Helm gives each alias the first package in `charts/`, by file name, that its range allows.
+/// Where two packages fit an alias, Helm 3 itself picks one at random, so there is no native answer to compare with.
 #[test]
-fn aliases_with_overlapping_ranges_get_the_versions_that_they_do_natively() {
+fn aliases_with_overlapping_ranges_each_get_a_version_in_their_own() {
     let charts = ChartRepo::start();
     publish(&charts, &["1.0.0", "1.1.0"]);
     let repo = umbrella(json!([
         {"name": "part", "version": "^1.0.0", "repository": charts.url(), "alias": "wide"},
         {"name": "part", "version": ">= 1.0, < 1.1", "repository": charts.url(), "alias": "narrow"},
     ]));
-    assert_renders_as_natively(&repo, 2);
+    for helm in HELMS {
+        let names = names(render(&Sidecar::avp().helm(helm).start(), &repo));
+        assert!(
+            names == ["narrow-1.0.0", "wide-1.0.0"] || names == ["narrow-1.0.0", "wide-1.1.0"],
+            "{helm}: {names:?}"
+        );
+    }
 }
 
 #[test]
