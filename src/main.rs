@@ -1,5 +1,8 @@
 //! Puts secrets into GitOps manifests. `docs/architecture.md` is the map.
 
+// The stores share code, and a build with only some of them does not use all of it.
+#![cfg_attr(not(feature = "default"), allow(unused))]
+
 mod app;
 mod check;
 mod cli;

@@ -1,8 +1,5 @@
 //! Where values come from: one trait, and one file a store.
 
-// The stores share helpers, and a build with only some of them does not use all.
-#![cfg_attr(not(feature = "default"), allow(dead_code, unused))]
-
 #[cfg(feature = "aws")]
 mod aws;
 #[cfg(feature = "azure")]
