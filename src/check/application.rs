@@ -18,7 +18,7 @@ use crate::{
     limits::Limits,
     manifest::tree::Node,
     render::needs_avp,
-    workspace::{Workspace, path::clean},
+    workspace::{Workspace, checkout, path::clean},
 };
 
 pub(super) fn check(document: &mut Document, application: &Node, owner: &Owner) {
@@ -75,20 +75,13 @@ fn bypass(document: &mut Document, source: &Node) {
             continue;
         }
         let Some(path) = source.string("path").and_then(|path| clean("", path)) else { continue };
-        let Some(root) = checkout(&document.file.path) else { continue };
+        let Ok(root) = checkout(&document.file.path) else { continue };
         if let Some(file) = with_placeholder(&root, &path, field, options, document.limits) {
             let message = format!("`{field}:` keeps Argo CD from calling the plugin, but {file} has a placeholder");
             let help = format!("remove `{field}:`; docs/rendering.md shows its options as `plugin.parameters`");
             document.report(Rule::BYPASSED, key.span.clone(), Diagnostic::input(message).help(help));
         }
     }
-}
-
-/// The checkout that holds a file, else the current folder.
-fn checkout(file: &Path) -> Option<PathBuf> {
-    let file = file.canonicalize().ok()?;
-    let top = file.ancestors().find(|folder| folder.join(".git").exists());
-    top.map(Path::to_owned).or_else(|| Path::new(".").canonicalize().ok())
 }
 
 /// A file that the native renderer would read, and that holds a placeholder.

@@ -6,7 +6,6 @@ use super::{Rule, Survey};
 use crate::{
     app::App,
     diagnostic::{Diagnostic, Kind, Report, nearest},
-    limits::Limits,
     resolve::{Gate, Resolver, Verdict},
     secret::Reference,
     workspace::Workspace,
@@ -41,7 +40,7 @@ pub(crate) async fn look_up(
         by_secret.entry(&used.reference.secret).or_default().push(reference);
     }
     // A repo may use more secrets than one render may.
-    let at_once = Limits::read(resolver.settings())?.secrets.max.max(1) as usize;
+    let at_once = resolver.limits().secrets.max.max(1) as usize;
     let (mut faults, mut existing) = (Vec::new(), BTreeSet::new());
     for secrets in by_secret.into_values().collect::<Vec<_>>().chunks(at_once) {
         let resolution = resolver.resolve(app, workspace, &secrets.iter().flatten().collect::<Vec<_>>()).await;

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{app::App, diagnostic::Diagnostic, limits::Limits, manifest, text};
+use crate::{app::App, diagnostic::Diagnostic, limits::Limits, manifest, text, workspace::checkout};
 
 const NATIVE: [&str; 3] = ["helm", "kustomize", "directory"];
 
@@ -20,7 +20,7 @@ pub(super) fn read(file: &Path, path: Option<&Path>) -> Result<(App, PathBuf), D
     let applications = documents.iter().filter(|document| document["kind"] == "Application");
     let mut candidates: Vec<_> =
         applications.flat_map(|application| sources(application).map(move |source| (application, source))).collect();
-    let root = checkout(file);
+    let root = checkout(file).map_err(|error| Diagnostic::io("open the current folder", &error))?;
     let folder = |source: &Value| source["path"].as_str().map(|path| root.join(path));
     if candidates.len() > 1 {
         let same = |source: &Value, path: &Path| {
@@ -55,14 +55,6 @@ fn sources(application: &Value) -> impl Iterator<Item = &Value> {
     let several = spec["sources"].as_array().filter(|sources| !sources.is_empty());
     let sources = several.map_or(std::slice::from_ref(&spec["source"]), Vec::as_slice);
     sources.iter().filter(|source| source["path"].is_string() || source["chart"].is_string())
-}
-
-/// The checkout that holds `file`, else the one around the current folder, else that folder.
-fn checkout(file: &Path) -> PathBuf {
-    let top = |start: &Path| {
-        start.canonicalize().ok()?.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned)
-    };
-    top(file).or_else(|| top(Path::new("."))).unwrap_or_else(|| ".".into())
 }
 
 fn describe(application: &Value, source: &Value) -> Option<App> {

@@ -85,8 +85,8 @@ impl Check {
         let mut survey = survey(&self.paths, self.render, &app, &environment).await?;
         let looks_up = self.online || self.stores.names_a_store();
         if judges || looks_up {
-            let workspace = Workspace::around(Path::new("."), None, Limits::read(&environment)?).ok();
             let resolver = Resolver::new(environment, self.stores.sources()).await?;
+            let workspace = Workspace::around(Path::new("."), None, resolver.limits()).ok();
             if judges && !resolver.has_policy() {
                 let fault = Diagnostic::input("there is no policy to judge the project or repo by");
                 return Err(fault.help("add --policy FILE, or set AVP_POLICY").into());
@@ -113,7 +113,7 @@ pub(super) async fn survey(paths: &[PathBuf], render: bool, app: &App, settings:
     let reading = tokio::task::spawn_blocking(move || Survey::of(&owned, &limits));
     let mut survey = output::with_progress("Reading files".into(), reading).await.map_err(|_| panicked())??;
     if render {
-        let renderer = Renderer::new(Tools::new(settings, work_folder(settings), Trust::Own)?, settings)?;
+        let renderer = Renderer::new(Tools::new(settings, limits, work_folder(settings), Trust::Own)?, settings)?;
         output::with_progress("Rendering charts".into(), charts::render(&mut survey, paths, &renderer, app)).await?;
     }
     Ok(survey)

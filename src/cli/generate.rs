@@ -70,17 +70,17 @@ enum Format {
 
 impl Generate {
     pub(super) async fn run(self, environment: Settings) -> Result<(), Report> {
-        let (mut app, path) = match &self.app {
-            Some(file) => application::read(file, self.path.as_deref())?,
-            None => (App::from_variables(environment.iter())?, self.path.clone().unwrap_or_default()),
-        };
-        app.project = self.project.or(app.project);
         let mode = match (self.mask, self.online || self.stores.names_a_store()) {
             (false, _) => Mode::Fill,
             (true, false) => Mode::Mask,
             (true, true) => Mode::ProveAndMask,
         };
-        let session = Session::open(environment, &self.stores, app, mode).await?;
+        let mut session = Session::open(environment, &self.stores, mode).await?;
+        let mut path = self.path.clone().unwrap_or_default();
+        if let Some(file) = &self.app {
+            (session.app, path) = application::read(file, self.path.as_deref())?;
+        }
+        session.app.project = self.project.or(session.app.project);
         if (self.text || !path.is_dir()) && self.helm.sets_values() {
             return Err(Diagnostic::input("values are for a Helm chart")
                 .help("drop the flags, or name a chart's folder")
@@ -112,13 +112,13 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) async fn open(environment: Settings, stores: &StoreFlags, app: App, mode: Mode) -> Result<Self, Report> {
+    pub(super) async fn open(environment: Settings, stores: &StoreFlags, mode: Mode) -> Result<Self, Report> {
         logging::warnings_only();
-        let called = App::from_variables(environment.iter())?;
-        let trust = if called.for_argocd { Trust::Tenant } else { Trust::Own };
+        let app = App::from_variables(environment.iter())?;
+        let trust = if app.for_argocd { Trust::Tenant } else { Trust::Own };
         let work_folder = work_folder(&environment);
         let engine = Engine::new(Resolver::new(environment, stores.sources()).await?, work_folder, trust)?;
-        Ok(Self { engine, app, mode, source_path: called.source_path })
+        Ok(Self { engine, source_path: app.source_path.clone(), app, mode })
     }
 
     pub(super) fn limits(&self) -> Limits {

@@ -10,7 +10,6 @@ use super::{
     stores::SettingsFlags,
 };
 use crate::{
-    app::App,
     diagnostic::Report,
     pipeline::{Input, Mode},
     settings::Settings,
@@ -43,8 +42,7 @@ impl Upstream {
             let line = concat!("argocd-vault-plugin v1.18.1 (as provided by avp ", env!("CARGO_PKG_VERSION"), ")\n");
             return output::print(line.as_bytes());
         };
-        let app = App::from_variables(environment.iter())?;
-        let session = Session::open(environment, &settings.into(), app, Mode::Fill).await?;
+        let session = Session::open(environment, &settings.into(), Mode::Fill).await?;
         let input = if path.is_dir() {
             Input::Verbatim(session.workspace(&path)?)
         } else {

@@ -68,7 +68,7 @@ pub(crate) enum Input {
 impl Engine {
     pub(crate) fn new(resolver: Resolver, work_folder: PathBuf, trust: Trust) -> Result<Self, Report> {
         let settings = resolver.settings();
-        let renderer = Renderer::new(Tools::new(settings, work_folder, trust)?, settings)?;
+        let renderer = Renderer::new(Tools::new(settings, resolver.limits(), work_folder, trust)?, settings)?;
         let engine = Self { resolver, renderer, cache: None };
         engine.options(&App::default())?;
         Ok(engine)
@@ -114,11 +114,8 @@ impl Engine {
     /// Fills a file that is no manifest.
     pub(crate) async fn generate_text(&self, job: Job<'_>, name: &str, text: &str) -> Result<String, Report> {
         let options = self.options(job.app)?;
-        let fill::Scan { references, mut faults } = fill::scan_text(name, text, &options);
-        let resolution = self.resolve(job, &references.iter().collect::<Vec<_>>(), &mut Stats::default()).await;
-        faults.append(resolution.faults);
-        faults.or(())?;
-        job.mode.apply(&resolution.secrets, |source| fill::fill_text(name, text, source, &options))
+        let secrets = self.secrets_for(job, &fill::scan_text(name, text, &options), &mut Stats::default()).await?;
+        job.mode.apply(&secrets, |source| fill::fill_text(name, text, source, &options))
     }
 
     fn options(&self, app: &App) -> Result<Options, Report> {
@@ -176,6 +173,14 @@ impl Engine {
         stats.reads += resolution.reads;
         stats.ends("fetch");
         resolution
+    }
+
+    /// All that a scan asks for, or its faults and the stores' together.
+    async fn secrets_for(&self, job: Job<'_>, scan: &fill::Scan, stats: &mut Stats) -> Result<Secrets, Report> {
+        let resolution = self.resolve(job, &scan.references.iter().collect::<Vec<_>>(), stats).await;
+        let mut faults = scan.faults.clone();
+        faults.append(resolution.faults);
+        faults.or(resolution.secrets)
     }
 
     async fn fill(

@@ -30,14 +30,11 @@ impl Engine {
         let staged = release.stage(&self.renderer.tools).await?;
         let unfilled = staged.unfilled_values(&self.renderer.tools).await?;
         stats.ends("render");
-        let fill::Scan { references, mut faults } = fill::scan_values(NAME, &unfilled, &options);
-        let resolution = self.resolve(job, &references.iter().collect::<Vec<_>>(), stats).await;
-        faults.append(resolution.faults);
-        faults.or(())?;
-        let mut values =
-            job.mode.apply(&resolution.secrets, |source| fill::fill_values(NAME, &unfilled, source, &options))?;
+        let scan = fill::scan_values(NAME, &unfilled, &options);
+        let secrets = self.secrets_for(job, &scan, stats).await?;
+        let mut values = job.mode.apply(&secrets, |source| fill::fill_values(NAME, &unfilled, source, &options))?;
         spell_out_large_numbers(&unfilled, &mut values);
-        let filled = Filled { values, references, secrets: resolution.secrets };
+        let filled = Filled { values, references: scan.references, secrets };
         // From here on Helm's words, and even an object's name, can hold a value.
         let objects = self.render_filled(job, &staged, &filled, options, stats).await;
         objects.map_err(|report| Redactor::new(&filled.secrets, &unfilled, &filled.values).report(report))

@@ -77,7 +77,12 @@ impl Run {
 }
 
 impl Tools {
-    pub(crate) fn new(settings: &Settings, work_folder: PathBuf, trust: Trust) -> Result<Self, Diagnostic> {
+    pub(crate) fn new(
+        settings: &Settings,
+        limits: Limits,
+        work_folder: PathBuf,
+        trust: Trust,
+    ) -> Result<Self, Diagnostic> {
         let local = if trust == Trust::Own { PASSED_ON_LOCALLY } else { &[] };
         let names = PASSED_ON.iter().chain(local);
         // The standard library takes the container's CPU quota into account.
@@ -85,7 +90,7 @@ impl Tools {
         let parallelism = parallelism.or_else(|| std::thread::available_parallelism().ok());
         Ok(Self {
             workers: Workers::new(parallelism.map_or(1, |count| count.get().min(1024))),
-            limits: Limits::read(settings)?,
+            limits,
             work_folder,
             env: names.filter_map(|&name| Some((name.to_owned(), settings.get(name)?.to_owned()))).collect(),
             landlock: settings.switch("AVP_LANDLOCK")?.unwrap_or(true) && trust == Trust::Tenant,

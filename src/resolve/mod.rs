@@ -135,6 +135,10 @@ impl Resolver {
         &self.settings
     }
 
+    pub(crate) fn limits(&self) -> Limits {
+        self.limits
+    }
+
     /// Those with the Application's on top. Setting one that `AVP_APP_SETTINGS` does not list is a fault.
     pub(crate) fn settings_for(&self, app: &App) -> Result<Settings, Report> {
         let operator = self.operator.known()?;

@@ -68,15 +68,15 @@ impl Workspace {
     pub(crate) fn around(app: &Path, source_path: Option<&str>, limits: Limits) -> Result<Self, Diagnostic> {
         let app = app.canonicalize().map_err(|error| Diagnostic::io(format!("open {}", app.display()), &error))?;
         let upload = app.ancestors().find(|folder| folder.parent().is_some_and(|parent| parent.ends_with(UPLOADS)));
-        let checkout = || app.ancestors().find(|folder| folder.join(".git").exists());
-        let root =
-            upload.or_else(checkout).unwrap_or_else(|| match source_path.and_then(|path| path::clean("", path)) {
+        let root = upload.or_else(|| git_root(&app)).unwrap_or_else(|| {
+            match source_path.and_then(|path| path::clean("", path)) {
                 Some(source) if app.ends_with(&source) => {
                     app.ancestors().nth(Path::new(&source).components().count()).unwrap_or(&app)
                 }
                 Some(_) => &app,
                 None => Path::new("/"),
-            });
+            }
+        });
         Self::on_disk(root.to_owned(), &app.strip_prefix(root).unwrap_or(&app).to_string_lossy(), limits)
     }
 
@@ -197,6 +197,17 @@ impl Workspace {
         names.sort_unstable();
         Ok(names)
     }
+}
+
+/// Where an Application in `file` counts its paths from: the checkout that holds the file, else the one around the
+/// current folder, else that folder.
+pub(crate) fn checkout(file: &Path) -> io::Result<PathBuf> {
+    let (file, here) = (file.canonicalize().ok(), Path::new(".").canonicalize()?);
+    Ok(file.as_deref().and_then(git_root).or_else(|| git_root(&here)).unwrap_or(&here).to_owned())
+}
+
+fn git_root(canonical: &Path) -> Option<&Path> {
+    canonical.ancestors().find(|folder| folder.join(".git").exists())
 }
 
 /// Any other spelling would name no file, and so leave one out of the render.
