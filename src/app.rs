@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
 
+/// How the names start of the files in an app's folder that Argo CD merges over the Application's source.
+pub(crate) const OVERRIDES: &str = ".argocd-source";
+
 /// Only `project` and `repo_url` are vouched for by Argo CD. The tenant chooses the rest.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct App {

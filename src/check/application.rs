@@ -1,6 +1,9 @@
 //! Applications that keep placeholders from the plugin, or let Argo CD change their values.
 
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
 
 use globset::Glob;
 
@@ -12,7 +15,7 @@ use super::{
     walk,
 };
 use crate::{
-    app::App,
+    app::{App, OVERRIDES},
     diagnostic::Diagnostic,
     fill::modifier::Modifier,
     limits::Limits,
@@ -29,8 +32,24 @@ pub(super) fn check(document: &mut Document, application: &Node, owner: &Owner) 
     for source in several.iter().chain(spec.get("source").filter(|_| several.is_empty())) {
         dollars(document, source, owner);
         if document.scope == Scope::Everything {
-            bypass(document, source);
+            let path = source.string("path").and_then(|path| clean("", path));
+            if let Some((root, path)) = checkout(&document.file.path).ok().zip(path) {
+                bypass(document, source, &root, &path);
+            }
         }
+    }
+}
+
+/// Whether Argo CD merges this file over the source of an Application, as Image Updater has it do.
+pub(super) fn is_overrides(file: &Path) -> bool {
+    file.file_name().and_then(OsStr::to_str).is_some_and(|name| name.starts_with(OVERRIDES) && name.ends_with(".yaml"))
+}
+
+/// Such a file is the source of the app in its own folder.
+pub(super) fn check_overrides(document: &mut Document, source: &Node) {
+    let (Ok(root), Ok(file)) = (checkout(&document.file.path), document.file.path.canonicalize()) else { return };
+    if let Some(folder) = file.parent().and_then(|folder| folder.strip_prefix(&root).ok()) {
+        bypass(document, source, &root, &folder.to_string_lossy());
     }
 }
 
@@ -63,7 +82,7 @@ fn is_on(options: &Node, name: &str) -> bool {
     options.string(name).is_some_and(|text| text.eq_ignore_ascii_case("true"))
 }
 
-fn bypass(document: &mut Document, source: &Node) {
+fn bypass(document: &mut Document, source: &Node, root: &Path, path: &str) {
     // Argo CD drops options that are all at their zero values.
     let is_set = |value: &Node| match value.text() {
         Some(text) => !matches!(text, "" | "false" | "null"),
@@ -74,9 +93,7 @@ fn bypass(document: &mut Document, source: &Node) {
         if !options.entries().iter().any(|(_, value)| is_set(value)) {
             continue;
         }
-        let Some(path) = source.string("path").and_then(|path| clean("", path)) else { continue };
-        let Ok(root) = checkout(&document.file.path) else { continue };
-        if let Some(file) = with_placeholder(&root, &path, field, options, document.limits) {
+        if let Some(file) = with_placeholder(root, path, field, options, document.limits) {
             let message = format!("`{field}:` keeps Argo CD from calling the plugin, but {file} has a placeholder");
             let help = format!("remove `{field}:`; docs/rendering.md shows its options as `plugin.parameters`");
             document.report(Rule::BYPASSED, key.span.clone(), Diagnostic::input(message).help(help));

@@ -54,7 +54,7 @@ pub(super) fn file(path: &Path, limits: &Limits, scope: Scope) -> Result<Option<
         Err(_) => String::from_utf8_lossy(&bytes),
     };
     let keys = keys::find(&text);
-    let parses = is_manifest && deserves_parse(text.as_bytes());
+    let parses = is_manifest && deserves_parse(text.as_bytes()) || application::is_overrides(path);
     let embeds = EMBEDDED.contains(&extension) && text.contains(fill::placeholder::OPENING);
     if keys.is_empty() && !parses && !embeds {
         return Ok(None);
@@ -126,14 +126,18 @@ impl Document<'_> {
     }
 
     fn parse(&mut self) {
-        if !deserves_parse(self.text.as_bytes()) {
+        let overrides = self.scope == Scope::Everything && application::is_overrides(&self.file.path);
+        if !overrides && !deserves_parse(self.text.as_bytes()) {
             return;
         }
-        match placeholders::parse_around(self) {
-            Some(roots) => roots.iter().for_each(|root| self.visit(root, &Owner::default(), ["", ""])),
-            None => {
-                placeholders::in_lines(self);
-                credentials::in_lines(self);
+        let Some(roots) = placeholders::parse_around(self) else {
+            placeholders::in_lines(self);
+            return credentials::in_lines(self);
+        };
+        for root in &roots {
+            self.visit(root, &Owner::default(), ["", ""]);
+            if overrides {
+                application::check_overrides(self, root);
             }
         }
     }

@@ -5,18 +5,22 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::{app::App, diagnostic::Diagnostic, limits::Limits, manifest, text, workspace::checkout};
+use crate::{
+    app::{App, OVERRIDES},
+    diagnostic::Diagnostic,
+    limits::Limits,
+    manifest, text,
+    workspace::checkout,
+};
 
 const NATIVE: [&str; 3] = ["helm", "kustomize", "directory"];
 
 /// The app, and its folder. `path` picks among several sources or Applications, or stands in for the only one.
 pub(super) fn read(file: &Path, path: Option<&Path>) -> Result<(App, PathBuf), Diagnostic> {
-    let name = file.to_string_lossy();
-    let fault = |message: &str, help: &str| Diagnostic::input(message).at(&name).help(help);
-    let bytes = fs::read(file).map_err(|error| Diagnostic::io(format!("read {name}"), &error))?;
-    let documents = manifest::documents(&text::decode(&bytes, &name)?, &name, &Limits::default())?;
+    let fault = |message: &str, help: &str| Diagnostic::input(message).at(file.display()).help(help);
+    let documents = documents(file)?;
     let applications = documents.iter().filter(|document| document["kind"] == "Application");
     let mut candidates: Vec<_> =
         applications.flat_map(|application| sources(application).map(move |source| (application, source))).collect();
@@ -34,19 +38,57 @@ pub(super) fn read(file: &Path, path: Option<&Path>) -> Result<(App, PathBuf), D
             "name a file with an Application; if it has several sources, add the folder of one as PATH",
         ));
     };
-    if let Some(field) = NATIVE.iter().find(|field| source[field].is_object()) {
-        return Err(fault(
-            &format!("the source has `{field}:`, so Argo CD renders it natively and never calls a plugin"),
-            "move its options to `plugin.parameters`; docs/rendering.md has the table",
-        ));
+    // Argo CD drops an Application's options if they are all at their zero values.
+    let is_set = |field: &&str| source[field].as_object().is_some_and(|options| !options.values().all(is_zero));
+    if let Some(field) = NATIVE.into_iter().find(is_set) {
+        return Err(native(field, file));
     }
     let folder = path.map(Path::to_owned).or_else(|| folder(source)).ok_or_else(|| {
         fault("the source is a chart in a repository", "run `helm pull --untar`, and add the chart's folder as PATH")
     })?;
-    let app = describe(application, source).ok_or_else(|| {
+    let app = describe(application, source, &plugin(application, source, &folder)?).ok_or_else(|| {
         fault("the source's plugin.parameters or plugin.env is not valid", "give each a name, and quote every value")
     })?;
     Ok((app, folder))
+}
+
+fn documents(file: &Path) -> Result<Vec<Value>, Diagnostic> {
+    let name = file.to_string_lossy();
+    let bytes = fs::read(file).map_err(|error| Diagnostic::io(format!("read {name}"), &error))?;
+    manifest::documents(&text::decode(&bytes, &name)?, &name, &Limits::default())
+}
+
+fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        _ => value.is_null() || value == false || value == "",
+    }
+}
+
+fn native(field: &str, file: &Path) -> Diagnostic {
+    Diagnostic::input(format!("the source has `{field}:`, so Argo CD renders it natively and never calls a plugin"))
+        .at(file.display())
+        .help("move its options to `plugin.parameters`; docs/rendering.md has the table")
+}
+
+/// The source's `plugin`, under two files of the app's folder: one for every Application, then one for this one.
+fn plugin(application: &Value, source: &Value, folder: &Path) -> Result<Value, Diagnostic> {
+    let [namespace, name] = ["namespace", "name"].map(|key| application["metadata"][key].as_str().unwrap_or_default());
+    let file = |suffix: &str| Some(folder.join(format!("{OVERRIDES}{suffix}.yaml"))).filter(|file| file.is_file());
+    let own = file(&format!("-{namespace}_{name}")).or_else(|| file(&format!("-{name}")));
+    let fields = |source: &Value| {
+        source["plugin"].as_object().cloned().unwrap_or_default().into_iter().filter(|(_, value)| !value.is_null())
+    };
+    let mut plugin: Map<_, _> = fields(source).collect();
+    for file in [file(""), own].into_iter().flatten() {
+        let patch = documents(&file)?.into_iter().next().unwrap_or_default();
+        if let Some(field) = NATIVE.into_iter().find(|field| patch[field].is_object()) {
+            return Err(native(field, &file));
+        }
+        plugin.extend(fields(&patch));
+    }
+    Ok(plugin.into())
 }
 
 /// As in Argo CD, `sources` wins over `source`. One that is only a `ref` renders nothing.
@@ -57,9 +99,9 @@ fn sources(application: &Value) -> impl Iterator<Item = &Value> {
     sources.iter().filter(|source| source["path"].is_string() || source["chart"].is_string())
 }
 
-fn describe(application: &Value, source: &Value) -> Option<App> {
+fn describe(application: &Value, source: &Value, plugin: &Value) -> Option<App> {
     let text = |value: &Value| value.as_str().map(str::to_owned);
-    let (spec, plugin) = (&application["spec"], &source["plugin"]);
+    let spec = &application["spec"];
     let mut app = App {
         name: text(&application["metadata"]["name"]),
         namespace: text(&spec["destination"]["namespace"]),

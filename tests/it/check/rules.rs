@@ -110,3 +110,15 @@ fn an_unclosed_placeholder_is_found_among_text() {
     let repo = folder(&[("a.env", text), ("values.yaml", "a: x<path:db#password@host\n")]);
     assert_eq!(places(repo, &[]), ["a.env:1:4 malformed-placeholder", "values.yaml:1:5 malformed-placeholder"]);
 }
+
+#[test]
+fn overrides_in_an_apps_folder_can_keep_it_from_the_plugin() {
+    let overrides = "helm:\n  parameters: [{name: image.tag, value: v2}]\n";
+    let repo = folder(&[
+        ("web/values.yaml", "a: <path:db#a>"),
+        ("web/.argocd-source-web.yaml", overrides),
+        ("open/values.yaml", "a: 1"),
+        ("open/.argocd-source.yaml", overrides),
+    ]);
+    assert_eq!(places(repo, &[]), ["web/.argocd-source-web.yaml:1:1 plugin-bypassed"]);
+}

@@ -48,6 +48,37 @@ fn a_dry_run_is_what_argo_cd_renders() {
 }
 
 #[test]
+fn a_dry_run_follows_the_overrides_in_the_apps_folder() {
+    let repo = repo();
+    let set = |text: &str| json!([{"name": "HELM_ARGS", "value": format!("--set {text}")}]);
+    let shared =
+        json!({"plugin": {"env": set("a=shared"), "parameters": [{"name": "parameters", "map": {"b": "shared"}}]}});
+    repo.write("apps/web/.argocd-source.yaml", shared.to_string());
+    repo.write(
+        "apps/web/.argocd-source-web.yaml",
+        json!({"plugin": {"env": set("c=own"), "parameters": null}}).to_string(),
+    );
+    repo.write("apps/web/.argocd-source-other.yaml", "helm: {releaseName: other}").commit();
+    let plugin = json!({"name": "avp", "env": set("a=application")});
+    let app =
+        App { name: "web".into(), namespace: "prod".into(), ..App::new(&repo, "apps/web").with("plugin", plugin) };
+    let sidecar = Sidecar::avp().secrets(SECRETS).start();
+    let rendered = RepoServer::start(sidecar.socket_dir()).generate(&app).unwrap();
+    assert_eq!(rendered[0]["data"]["v"], "web/prod/shared/own");
+    assert_eq!(dry_run(&repo, json!([app.source]), &[]).objects(), rendered);
+
+    repo.write("apps/web/.argocd-source-web.yaml", "helm: {releaseName: other}");
+    let message = dry_run(&repo, json!([app.source]), &[]).failure();
+    assert!(message.contains("renders it natively") && message.contains(".argocd-source-web.yaml"), "{message}");
+}
+
+#[test]
+fn options_at_their_zero_values_count_for_nothing() {
+    let source = json!({"path": "apps/plain", "directory": {"recurse": false, "jsonnet": {}}, "helm": {}});
+    assert_eq!(dry_run(&repo(), json!([source]), &[]).objects()[0]["data"]["v"], "plain");
+}
+
+#[test]
 fn a_path_picks_one_of_several_sources() {
     let (repo, sources) = (repo(), json!([{"path": "apps/web"}, {"path": "apps/plain"}, {"ref": "values"}]));
     assert!(dry_run(&repo, sources.clone(), &[]).failure().contains("add the folder of one as PATH"));
