@@ -31,6 +31,23 @@ stringData:
 }
 
 #[test]
+fn a_credential_that_helm_quotes_is_masked() {
+    let secret = "apiVersion: v1\nkind: Secret\nstringData:\n  password: canary1\n";
+    let repo = folder(&[
+        ("Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}"),
+        ("secret.yaml", secret),
+        (
+            "templates/a.yaml",
+            "{{ fail (printf `weak: %s` (.Files.Get `secret.yaml` | fromYaml).stringData.password) }}",
+        ),
+    ]);
+    for format in FORMATS {
+        let printed = format!("{:?}", check(&repo, &["--render", format]));
+        assert!(printed.contains("weak: …") && !printed.contains("canary"), "{printed}");
+    }
+}
+
+#[test]
 fn a_credential_is_found_in_a_secret_that_is_no_yaml() {
     let secret = "apiVersion: v1\nkind: Secret\nstringData:\n\tuser: admin\n\tpassword: canary\n\ttoken: <path:db#a>\n";
     assert_eq!(places(folder(&[("a.yaml", secret)]), &[]), ["a.yaml:5:2 literal-credential"]);

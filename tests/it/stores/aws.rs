@@ -129,6 +129,8 @@ fn aws_keeps_the_contract_and_reads_arns_stages_and_binary_secrets() {
     moto.call(REGION, "CreateSecret", json!({"Name": "plain", "SecretString": CANARY}));
     setup.refuses("<path:plain#password>", "is not a JSON object");
     assert_eq!(setup.fill("<path:plain#SecretString>"), CANARY);
+    let guarded = setup.under_rule(json!({"allow": ["team/*"], "deny": ["team/staged#staged"]}));
+    guarded.refuses("<path:team/staged#SecretString>", "the policy does not allow");
     moto.call(REGION, "DeleteSecret", json!({"SecretId": "plain"}));
     setup.refuses("<path:plain#SecretString>", "scheduled for deletion");
 }

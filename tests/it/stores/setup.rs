@@ -45,6 +45,14 @@ impl Setup {
         setup
     }
 
+    /// Renders for a project that has only this rule of a policy.
+    pub fn under_rule(&self, mut rule: Value) -> Self {
+        rule["projects"] = json!(["team"]);
+        let mut setup = self.with("AVP_POLICY", file(json!({"version": 1, "rules": [rule]}).to_string()));
+        setup.args.push("--project=team".into());
+        setup
+    }
+
     pub fn sidecar(&self) -> SidecarBuilder {
         let sidecar = Sidecar::avp().args(["--loglevel", "debug"]).args(&self.args);
         self.settings.iter().fold(sidecar, |sidecar, (name, value)| sidecar.env(name, value))

@@ -79,6 +79,18 @@ fn both_kv_engines_are_read_and_a_mix_up_names_the_fix() {
     }
 }
 
+#[test]
+fn a_denied_key_does_not_come_out_inside_the_other_kv_versions_answer() {
+    let vault = Vault::start();
+    vault.write("secret/data/app", json!({"data": {"user": "admin", "password": CANARY}}));
+    let whole = with_kv_version("1", "<path:secret/data/app#data>");
+    assert_eq!(vault.as_root().generate(&whole).objects()[0]["spec"]["password"], CANARY);
+
+    let setup = vault.as_root().under_rule(json!({"allow": ["secret/**"], "deny": ["secret/data/app#password"]}));
+    assert_eq!(setup.fill("<path:secret/data/app#user>"), "admin");
+    assert_tells(&setup.generate(&whole).failure(), "the policy does not allow");
+}
+
 /// Namespaces are in Vault Enterprise and OpenBao, so this shows only that every call names one.
 #[test]
 fn the_namespace_goes_with_the_login_and_the_read() {
