@@ -208,9 +208,12 @@ pub(super) fn in_lines(document: &mut Document) {
     for line in document.text.split_inclusive('\n') {
         let code = line.split(" # ").next().filter(|code| !code.trim_start().starts_with(['#', ';']));
         for found in candidates_in(document.text, &(start..start + code.map_or(0, str::len)), false) {
-            if found.unclosed_reference(document.text).is_some() && !document.text[found.span.clone()].contains(MARK) {
+            if let Err(flaw) = &found.parsed
+                && found.broken_reference(document.text).is_some()
+                && !document.text[found.span.clone()].contains(MARK)
+            {
                 let opening = found.span.start..found.span.start + OPENING.len();
-                document.report(Rule::MALFORMED, opening, Flaw::Unclosed.diagnostic("a placeholder"));
+                document.report(Rule::MALFORMED, opening, flaw.diagnostic("a placeholder"));
                 continue;
             }
             let spot = document.spot(found.span.clone());

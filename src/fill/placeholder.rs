@@ -102,14 +102,22 @@ fn parse(body: &str, generic: bool) -> Result<Placeholder, Flaw> {
 }
 
 impl Candidate {
-    /// The `<path:PATH#KEY` of one that lacks only its `>`. No route has a `#`, and a quote or a blank before it
-    /// shows other text, as in `grep "<path:" . # all`. What follows the key is left out: it may be a credential.
-    pub(crate) fn unclosed_reference<'a>(&self, text: &'a str) -> Option<&'a str> {
-        let source = text.get(self.span.clone()).filter(|_| self.parsed == Err(Flaw::Unclosed))?;
+    /// The source of an unclosed or malformed one that is no other text. No route has a `#`, and a quote or a blank
+    /// before it shows other text, as in `grep "<path:" . # all`.
+    pub(crate) fn broken_reference<'a>(&self, text: &'a str) -> Option<&'a str> {
+        let source = text.get(self.span.clone())?;
         let (path, rest) = source.split_once('#')?;
-        let after_key = rest.trim_start_matches(|c: char| c.is_alphanumeric() || "_-.".contains(c));
-        let is_text = path == OPENING || path.contains(['"', '\'', '`', '[', '*']) || path.ends_with([' ', '\t']);
-        source.strip_suffix(after_key).filter(|_| !is_text)
+        if path.contains(['"', '\'', '`', '[', '*']) || path.ends_with([' ', '\t']) {
+            return None;
+        }
+        match self.parsed {
+            Err(Flaw::Malformed) => Some(source),
+            // What follows the key is left out: it may be a credential.
+            Err(Flaw::Unclosed) if path != OPENING => {
+                source.strip_suffix(rest.trim_start_matches(|c: char| c.is_alphanumeric() || "_-.".contains(c)))
+            }
+            _ => None,
+        }
     }
 }
 
@@ -125,7 +133,7 @@ impl Placeholder {
 }
 
 impl Flaw {
-    /// Whether it may be other text that only starts like a placeholder. See also [`Candidate::unclosed_reference`].
+    /// Whether it may be other text that only starts like a placeholder. See also [`Candidate::broken_reference`].
     pub(crate) fn may_be_text(&self) -> bool {
         matches!(self, Self::Unclosed | Self::NoKey | Self::Malformed)
     }

@@ -222,7 +222,7 @@ impl Builder<'_> {
         let mut slots = Vec::new();
         for found in self.holes.candidates(text, context.generic) {
             let source = match &found.parsed {
-                Err(flaw) if flaw.may_be_text() => found.unclosed_reference(text),
+                Err(flaw) if flaw.may_be_text() => found.broken_reference(text),
                 _ => text.get(found.span.clone()),
             };
             if let Some(source) = source {

@@ -97,6 +97,10 @@ cases:
     want: '{"a": "b: 1 # p: a\"s''s #w\\o{r}d\nc: 2"}'
   - {about: a value cannot leave a comment, text: "a: 1 # <path:app#nested>\nb: 2", error: [comment]}
   - {about: unclosed among text, text: "pg://u:<path:app#pw@canary", error: ["<path:app#pw has no closing >"]}
+  - {about: an empty key among text, text: "pg://u:<path:app#>@db", error: ["<path:app#> is malformed"]}
+  - {about: an empty path in an embedded document, key: c.yaml, text: "a: <path:#user>\nb: x<path:#user>", error: [malformed]}
+  - {about: an empty version among text, text: "u=<path:app#user#>", error: [malformed]}
+  - {about: a quote shows other text, text: 'grep "<path:" . ## a > b', want: 'grep "<path:" . ## a > b'}
   - {about: folded in text, key: a.txt, text: "a: b <path:app#user\n  | trim>", error: [closing, one line]}
   - {about: a search is no placeholder, text: &grep 'grep "<path:" . # all; grep <path:.*#', want: *grep}
   - {about: broken YAML and a comment sign, key: c.yaml, text: "a: <path:app#hash>\nv: @v@", error: [does not parse, line 2]}

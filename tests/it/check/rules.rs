@@ -112,6 +112,12 @@ fn an_unclosed_placeholder_is_found_among_text() {
 }
 
 #[test]
+fn a_placeholder_with_an_empty_part_is_found_among_text() {
+    let repo = folder(&[("a.env", "A=x<path:db#>@host\n"), ("values.yaml", "a: x<path:#password>@host\n")]);
+    assert_eq!(places(repo, &[]), ["a.env:1:4 malformed-placeholder", "values.yaml:1:5 malformed-placeholder"]);
+}
+
+#[test]
 fn overrides_in_an_apps_folder_can_keep_it_from_the_plugin() {
     let overrides = "helm:\n  parameters: [{name: image.tag, value: v2}]\n";
     let repo = folder(&[
