@@ -12,7 +12,7 @@ use crate::{
     diagnostic::Diagnostic,
     limits::Limits,
     manifest, text,
-    workspace::checkout,
+    workspace::{Workspace, checkout},
 };
 
 const NATIVE: [&str; 3] = ["helm", "kustomize", "directory"];
@@ -42,6 +42,12 @@ pub(super) fn read(file: &Path, path: Option<&Path>) -> Result<(App, PathBuf), D
     let is_set = |field: &&str| source[field].as_object().is_some_and(|options| !options.values().all(is_zero));
     if let Some(field) = NATIVE.into_iter().find(is_set) {
         return Err(native(field, file));
+    }
+    if let (None, Some(own)) = (path, source["path"].as_str()) {
+        if own.starts_with('/') {
+            return Err(fault("the source's path is absolute", "write it from the repo's root, with no leading /"));
+        }
+        Workspace::on_disk(root.clone(), own, Limits::default()).map_err(|fault| fault.at(file.display()))?;
     }
     let folder = path.map(Path::to_owned).or_else(|| folder(source)).ok_or_else(|| {
         fault("the source is a chart in a repository", "run `helm pull --untar`, and add the chart's folder as PATH")

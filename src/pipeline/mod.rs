@@ -51,7 +51,7 @@ pub(crate) struct Job<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
     Fill,
-    /// Stand-ins, with no store.
+    /// Stand-ins, with no store. A policy still has its say.
     Mask,
     /// Stand-ins, once each value is shown to exist and fit.
     ProveAndMask,
@@ -167,7 +167,7 @@ impl Engine {
     async fn resolve(&self, job: Job<'_>, references: &[&Reference], stats: &mut Stats) -> Resolution {
         stats.placeholders = references.len();
         if job.mode == Mode::Mask {
-            return Resolution::default();
+            return self.resolver.authorise(job.app, job.workspace, references);
         }
         let resolution = self.resolver.resolve(job.app, job.workspace, references).await;
         stats.reads += resolution.reads;

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     app::App,
-    diagnostic::{Diagnostic, Kind, nearest},
+    diagnostic::{Diagnostic, Kind, Report, nearest},
     limits::Limit,
     records::{Seen, Sighting},
     secret::{Reference, SecretId, Secrets},
@@ -86,6 +86,11 @@ impl Fetch<'_> {
         fetched.resolution.secrets = outcome.secrets;
         fetched.resolution.faults = outcome.faults.into_report();
         fetched
+    }
+
+    pub(super) fn refusals(&self, references: &[&Reference]) -> Report {
+        let mut faults = Faults::default();
+        self.authorise(references, &mut faults).map_or_else(Report::from, |_| faults.into_report())
     }
 
     fn authorise<'r>(

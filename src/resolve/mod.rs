@@ -166,6 +166,15 @@ impl Resolver {
         self.try_resolve(app, workspace, references).await.unwrap_or_else(Resolution::failed)
     }
 
+    /// The faults that a policy would give, with no read.
+    pub(crate) fn authorise(&self, app: &App, workspace: Option<&Workspace>, references: &[&Reference]) -> Resolution {
+        if !self.has_policy() || references.is_empty() {
+            return Resolution::default();
+        }
+        let refusals = self.gate(app).map(|gate| self.fetch(&gate, app, workspace).refusals(references));
+        Resolution::failed(refusals.unwrap_or_else(|faults| faults))
+    }
+
     /// Waits for work that outlives a render, before the process ends.
     pub(crate) async fn finish(&self) {
         if let Some(recorder) = &self.recorder {
@@ -225,13 +234,16 @@ impl Resolver {
         let terms = self.terms(app, self.operator.current().await?)?;
         let own_settings = terms.overrides.iter().any(|(name, _)| overrides::concerns_store(name));
         let gate = self.gate_to(self.open(&terms).await?, app, terms)?;
-        let fetch = Fetch { gate: &gate, app, workspace, patience: self.patience, limit: self.limits.secrets };
-        let fetched = fetch.run(references).await;
+        let fetched = self.fetch(&gate, app, workspace).run(references).await;
         if fetched.refused {
             self.operator.doubt_secrets();
         }
         self.record(app, Some(gate.store_type()), own_settings, fetched.sightings);
         Ok(fetched.resolution)
+    }
+
+    fn fetch<'a>(&self, gate: &'a Gate, app: &'a App, workspace: Option<&'a Workspace>) -> Fetch<'a> {
+        Fetch { gate, app, workspace, patience: self.patience, limit: self.limits.secrets }
     }
 
     fn terms(&self, app: &App, operator: Settings) -> Result<Terms, Report> {

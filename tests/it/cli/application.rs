@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     fixtures::{CHART, SECRETS, config_map},
-    support::{App, GitRepo, Outcome, RepoServer, Run, Sidecar, avp},
+    support::{App, GitRepo, Outcome, RepoServer, Run, Sidecar, avp, folder},
 };
 
 fn repo() -> GitRepo {
@@ -76,6 +76,18 @@ fn a_dry_run_follows_the_overrides_in_the_apps_folder() {
 fn options_at_their_zero_values_count_for_nothing() {
     let source = json!({"path": "apps/plain", "directory": {"recurse": false, "jsonnet": {}}, "helm": {}});
     assert_eq!(dry_run(&repo(), json!([source]), &[]).objects()[0]["data"]["v"], "plain");
+}
+
+#[test]
+fn a_sources_path_stays_in_the_checkout() {
+    let (repo, outside) = (repo(), folder(&[("a.yaml", &config_map("outside"))]));
+    std::os::unix::fs::symlink(outside.path(), repo.path().join("link")).unwrap();
+    let absolute = outside.path().display().to_string();
+    let climbing = "../".repeat(repo.path().components().count()) + &absolute;
+    for (path, cause) in [("link", "outside the repo"), (&climbing, "outside the repo"), (&absolute, "is absolute")] {
+        let message = dry_run(&repo, json!([{"path": path}]), &[]).failure();
+        assert!(message.contains(cause), "{message}");
+    }
 }
 
 #[test]

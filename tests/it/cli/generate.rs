@@ -76,6 +76,15 @@ fn a_mask_needs_no_store_and_with_one_proves_each_value() {
 }
 
 #[test]
+fn a_mask_with_no_store_still_asks_the_policy() {
+    let policy = "{version: 1, rules: [{projects: [team], allow: [db]}]}";
+    let dir = folder(&[("a.yaml", &config_map(PLACEHOLDER)), ("policy.yaml", policy)]);
+    let masked = |project| generate(dir.path(), &["a.yaml", "--mask", "--policy=policy.yaml", "--project", project]);
+    assert!(masked("team").success().contains("masked-db-password"));
+    assert!(masked("other").failure().contains("the policy does not allow"));
+}
+
+#[test]
 fn every_fault_of_a_render_is_told_at_once() {
     let dir = folder(&[
         ("app/a.yaml", &config_map("<path:db#usr>:<path:db#pasword>")),
