@@ -37,9 +37,19 @@ pub(super) fn spelling(document: &mut Document, annotations: &[(Node, Node)]) {
     }
 }
 
+pub(super) fn among_labels(document: &mut Document, labels: &[(Node, Node)]) {
+    for (key, _) in labels {
+        if let Some(name) = key.text().filter(|name| KNOWN.contains(name) || *name == AUTO_REFRESH) {
+            let fault = Diagnostic::input(format!("{name} does nothing as a label")).help("move it to annotations");
+            document.report(Rule::ANNOTATION, key.span.clone(), fault);
+        }
+    }
+}
+
 fn misspelt(name: &str) -> Option<Diagnostic> {
     let known = || KNOWN.into_iter().chain([AUTO_REFRESH]);
-    let (domain, last) = name.rsplit_once('/').filter(|_| !name.contains(MARK) && !known().any(|it| it == name))?;
+    let split = name.rsplit_once('/').or_else(|| name.rsplit_once('.'));
+    let (domain, last) = split.filter(|_| !name.contains(MARK) && !known().any(|it| it == name))?;
     let domain = format!("{}/", domain.to_lowercase());
     let endings = || known().filter_map(|name| name.strip_prefix(PREFIX));
     let near = nearest(last, endings());

@@ -12,13 +12,17 @@ use serde_json::Value;
 use super::{
     Rule, Survey, Use,
     file::{File, Spot},
-    placeholders::unclosed,
+    placeholders::{not_encoded, unclosed},
     walk,
 };
 use crate::{
     app::App,
     diagnostic::{Diagnostic, Kind, Report},
-    fill::{self, Options, placeholder::OPENING},
+    fill::{
+        self, Options,
+        modifier::Modifier,
+        placeholder::{OPENING, candidates},
+    },
     limits::Limits,
     manifest::{self, Manifest, scalar::decode_base64},
     render::{Plan, Renderer, Stream, helm::Flags, parameters::Parameters},
@@ -108,6 +112,9 @@ impl Chart<'_> {
                 continue;
             }
             let scan = fill::scan(&manifest, &Options { literal: false, limits });
+            if !scan.references.is_empty() {
+                self.report_unencoded(&manifest.object);
+            }
             for fault in scan.faults.0 {
                 let fault = unclosed(&fault).unwrap_or(fault);
                 if !self.survey.findings.iter().any(|finding| fault.message.ends_with(&finding.message)) {
@@ -135,6 +142,19 @@ impl Chart<'_> {
             fault.message = fault.message.replace(literal, "…");
         }
         self.survey.report(Rule::RENDER, self.spot.clone(), fault);
+    }
+
+    fn report_unencoded(&mut self, object: &Value) {
+        let data = object["data"].as_object().filter(|_| object["apiVersion"] == "v1" && object["kind"] == "Secret");
+        for text in data.into_iter().flatten().filter_map(|(_, value)| value.as_str()) {
+            for found in candidates(text, false) {
+                if found.parsed.is_ok_and(|found| !found.modifiers.contains(&Modifier::Base64Encode)) {
+                    let mut written = self.written.uses.iter().map(|used| &used.spot);
+                    let spot = written.find(|spot| spot.text() == &text[found.span.clone()]).unwrap_or(&self.spot);
+                    self.survey.report(Rule::BASE64, spot.clone(), not_encoded());
+                }
+            }
+        }
     }
 
     fn reports_mangled(&mut self, manifest: &Manifest) -> bool {

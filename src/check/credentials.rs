@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{finding::Rule, inspect::Document, node::Fields, skeleton::MARK};
+use super::{finding::Rule, inspect::Document, keys, node::Fields, skeleton::MARK};
 use crate::{
     diagnostic::Diagnostic,
     fill::{self, placeholder::candidates},
@@ -23,13 +23,14 @@ static TELLING_KEY: LazyLock<Regex> = LazyLock::new(|| {
 /// Keys that name a credential kept elsewhere.
 static POINTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)existing|(?:tls|pull)[._-]?secret"));
 
-/// Stand-ins, switches, paths, hashes, and what other tools decrypt or replace.
+/// Stand-ins, switches, ways to log in, aliases, paths, hashes, and what other tools decrypt or replace.
 static NO_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?isx) ^(?: true | false | yes | no | on | off | null | none | ~ | [x*.]+ | todo | tbd | dummy | example
+        r"(?isx) ^(?: true | false | yes | no | on | off | null | none | ~ | [01] | [x*.]+ | todo | tbd | dummy | example
+            | (?:en|dis)abled | required | optional | basic | plain | login | ldap | oidc | oauth2? | saml | jwt | (?-i:\*[a-z_-]+)
             | placeholder | redacted | (?:change|replace)[\ _-]?(?:me|it|this|with).* | (?:your|test|example|dummy|fake|sample)[\ _-].*
             | /[a-z]+/[a-z0-9_./-]+ | \$[a-z_][a-z0-9_.:-]* | \$(?:2[abxy]?|argon2[a-z]*|apr1|pbkdf2[a-z0-9-]*|[56])\$.*
-            | (?:ENC\[|ref\+|vault:|op://|!).* | .*(?:\$\{|\$\(|\{\{|\{%|<.+>).* | __.+__ | %.+% | [|>\[{][-+\]}]? )$",
+            | (?:ENC\[|ref\+|vault:|op://).* | ![a-z_:/!]+(?:\s.*)? | .*(?:\$\w*\{|\$\(|\{\{|\{%|<.+>).* | __.+__ | %.+% | [|>\[{][-+\]}]? )$",
     )
 });
 
@@ -37,8 +38,13 @@ static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^\s:/@]*:(
 
 /// A setting of an embedded YAML, JSON, INI or env file.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"(?m)(?:^[ \t-]*|[{,] *)["']?([A-Za-z0-9_.-]+)["']?[ \t]*[:=][ \t]*("[^"\n]*"|[^\s{][^\n]*)"#)
+    pattern(
+        r#"(?m)(?:^[ \t-]*(?:export +)?|[{,] *)["']?([A-Za-z0-9_.-]+)["']?[ \t]*[:=][ \t]*("[^"\n]*"|(?:true|false|null)\b|[^\s{][^\n]*)"#,
+    )
 });
+
+/// One of a connection string or a URL's query.
+static PAIR: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[;?&]([A-Za-z_]+)=([^;&\s"']+)"#));
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -53,7 +59,10 @@ pub(super) fn in_secret(document: &mut Document, secret: &Node) {
             let Some((name, text)) = key.text().zip(value.text()) else { continue };
             let decoded = decode_base64(text.as_bytes()).filter(|_| field == "data");
             let plain = decoded.as_deref().map_or(text.into(), String::from_utf8_lossy);
-            if let Some(literal) = credential(name, &plain) {
+            // The search of the file's text sees only a key that starts where its base64 does.
+            if keys::find(text).is_empty() && !keys::find(&plain).is_empty() {
+                document.report(Rule::PRIVATE_KEY, value.span.start..value.span.start, keys::fault());
+            } else if let Some(literal) = credential(name, &plain) {
                 document.survey.literals.extend([literal.to_owned(), text.to_owned()]);
                 document.report(Rule::CREDENTIAL, key.span.clone(), fault(name));
             }
@@ -70,8 +79,7 @@ pub(super) fn in_lines(document: &mut Document) {
     }
     for found in SETTING.captures_iter(text) {
         let Some((key, value)) = found.get(1).zip(found.get(2)) else { continue };
-        let value = value.as_str().split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\'']);
-        if credential(key.as_str(), value).is_some() {
+        if credential(key.as_str(), unquoted(without_comment(value.as_str()))).is_some() {
             document.report(Rule::CREDENTIAL, key.range(), fault(key.as_str()));
         }
     }
@@ -100,10 +108,18 @@ fn credential<'a>(name: &str, text: &'a str) -> Option<&'a str> {
     let whole =
         Some(text.trim()).filter(|text| is_telling(name) && !text.contains('\n') && !text.contains("-----BEGIN"));
     let in_urls = URL_PASSWORD.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()));
-    let settings = SETTING.captures_iter(text).map(|found| found.extract().1);
-    let in_settings = settings.filter(|[name, _]| is_telling(name)).map(|[_, value]| value);
+    let settings = SETTING.captures_iter(text).chain(PAIR.captures_iter(text)).map(|found| found.extract().1);
+    let in_settings = settings.filter(|[name, _]| is_telling(name)).map(|[_, value]| without_comment(value));
     let values = whole.into_iter().chain(in_urls).chain(in_settings);
-    values.map(|value| value.trim().trim_matches(['"', '\''])).find(|value| is_literal(value))
+    values.map(unquoted).find(|value| is_literal(value))
+}
+
+fn without_comment(value: &str) -> &str {
+    value.split(" #").next().unwrap_or_default()
+}
+
+fn unquoted(value: &str) -> &str {
+    value.trim().trim_matches(['"', '\''])
 }
 
 fn is_telling(name: &str) -> bool {

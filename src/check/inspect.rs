@@ -11,13 +11,15 @@ use std::{
 use regex::bytes::Regex;
 
 use super::{
-    Survey, annotations, application, credentials,
+    Survey, annotations, application, bypass, credentials,
+    embedded::is_embedded,
     file::{File, Spot},
     finding::Rule,
     keys,
     node::Fields,
     placeholders::{self, Owner},
     skeleton::Skeleton,
+    typos,
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -27,9 +29,7 @@ use crate::{
     text,
 };
 
-const MANIFESTS: [&str; 3] = ["yaml", "yml", "json"];
-/// What charts and kustomizations embed. In prose and programs, a placeholder is an example.
-const EMBEDDED: [&str; 11] = ["tpl", "tmpl", "gotmpl", "env", "in", "conf", "cfg", "ini", "toml", "properties", "xml"];
+pub(super) const MANIFESTS: [&str; 3] = ["yaml", "yml", "json"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Scope {
@@ -42,11 +42,13 @@ pub(super) enum Scope {
 pub(super) fn file(path: &Path, limits: &Limits, scope: Scope) -> Result<Option<Survey>, Diagnostic> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let is_manifest = MANIFESTS.contains(&extension);
+    // What comes through a pipe has no name to tell by.
+    let is_manifest =
+        MANIFESTS.contains(&extension) || extension.is_empty() && (path == "/dev/stdin" || !path.is_file());
     let bytes = read(path, limits)?;
     let text = match decode(&bytes, limits) {
         Ok(text) => text,
-        Err(fault) if is_manifest && (is_bare_utf16(&bytes) || deserves_parse(&bytes)) => {
+        Err(fault) if is_manifest && (is_wide(&bytes) || deserves_parse(&bytes)) => {
             let mut survey = Survey::default();
             survey.report(Rule::UNREADABLE, File::new(path, String::new()).spot(0..0), fault);
             return Ok(Some(survey));
@@ -54,17 +56,19 @@ pub(super) fn file(path: &Path, limits: &Limits, scope: Scope) -> Result<Option<
         Err(_) => String::from_utf8_lossy(&bytes),
     };
     let keys = keys::find(&text);
-    let parses = is_manifest && deserves_parse(text.as_bytes()) || application::is_overrides(path);
-    let embeds = EMBEDDED.contains(&extension) && text.contains(fill::placeholder::OPENING);
-    if keys.is_empty() && !parses && !embeds {
+    let parses = is_manifest && deserves_parse(text.as_bytes()) || bypass::is_overrides(path);
+    let embeds = !is_manifest && text.contains(fill::placeholder::OPENING) && is_embedded(path, extension);
+    let mistyped = is_manifest && typos::openings(&text).next().is_some();
+    if keys.is_empty() && !parses && !embeds && !mistyped {
         return Ok(None);
     }
     let file = File::new(path, text.into_owned());
     let mut survey = Survey::default();
     for span in keys {
-        let fault = Diagnostic::input("this is a private key")
-            .help("move it to the store and write a placeholder; if it was ever pushed, replace the key");
-        survey.report(Rule::PRIVATE_KEY, file.spot(span), fault);
+        survey.report(Rule::PRIVATE_KEY, file.spot(span), keys::fault());
+    }
+    if mistyped {
+        typos::report_openings(&file, &mut survey);
     }
     if parses || embeds {
         let skeleton = Skeleton::of(&file.text);
@@ -81,21 +85,22 @@ pub(super) fn file(path: &Path, limits: &Limits, scope: Scope) -> Result<Option<
 fn read(path: &Path, limits: &Limits) -> Result<Vec<u8>, Diagnostic> {
     let mut bytes = Vec::with_capacity(16 << 10);
     let most = limits.render_output.max.saturating_add(1);
-    let read = fs::File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
+    let read = fs::File::open(if path == "-" { Path::new("/dev/stdin") } else { path })
+        .and_then(|file| file.take(most).read_to_end(&mut bytes));
     read.map(|_| bytes).map_err(|error| Diagnostic::io(format!("read {}", path.display()), &error))
 }
 
 fn decode<'a>(bytes: &'a [u8], limits: &Limits) -> Result<std::borrow::Cow<'a, str>, Diagnostic> {
     limits.render_output.check(bytes.len())?;
-    if is_bare_utf16(bytes) {
-        return Err(Diagnostic::input("the file is UTF-16 with no byte order mark").help("save it as UTF-8"));
+    if is_wide(bytes) {
+        return Err(Diagnostic::input("the file is UTF-32, or UTF-16 with no byte order mark").help("save it as UTF-8"));
     }
     text::decode(bytes, "")
 }
 
-/// It passes for UTF-8 in which no search finds anything.
-fn is_bare_utf16(bytes: &[u8]) -> bool {
-    matches!(bytes, [1..128, 0, 1..128, 0, ..] | [0, 1..128, 0, 1..128, ..])
+/// Such a file passes for text in which no search finds anything.
+fn is_wide(bytes: &[u8]) -> bool {
+    matches!(bytes, [1..128, 0, 1..128, 0, ..] | [0, 1..128, 0, 1..128, ..] | [0, 0, ..] | [_, _, 0, 0, ..])
 }
 
 fn deserves_parse(bytes: &[u8]) -> bool {
@@ -126,7 +131,7 @@ impl Document<'_> {
     }
 
     fn parse(&mut self) {
-        let overrides = self.scope == Scope::Everything && application::is_overrides(&self.file.path);
+        let overrides = self.scope == Scope::Everything && bypass::is_overrides(&self.file.path);
         if !overrides && !deserves_parse(self.text.as_bytes()) {
             return;
         }
@@ -137,7 +142,7 @@ impl Document<'_> {
         for root in &roots {
             self.visit(root, &Owner::default(), ["", ""]);
             if overrides {
-                application::check_overrides(self, root);
+                bypass::in_overrides(self, root);
             }
         }
     }
@@ -152,6 +157,8 @@ impl Document<'_> {
                 let owner = own.as_ref().unwrap_or(owner);
                 if keys[1].ends_with("nnotations") {
                     annotations::spelling(self, entries);
+                } else if keys == ["metadata", "labels"] {
+                    annotations::among_labels(self, entries);
                 }
                 credentials::in_generators(self, node);
                 for (key, value) in entries {

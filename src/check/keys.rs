@@ -4,7 +4,7 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use crate::manifest::scalar::decode_base64;
+use crate::{diagnostic::Diagnostic, manifest::scalar::decode_base64};
 
 /// A PEM block, one in base64, or an age identity.
 static KEY: LazyLock<Regex> = LazyLock::new(|| {
@@ -34,6 +34,11 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     spans.collect()
 }
 
+pub(super) fn fault() -> Diagnostic {
+    Diagnostic::input("this is a private key")
+        .help("move it to the store and write a placeholder; if it was ever pushed, replace the key")
+}
+
 /// The base64 before any padding, less the escapes and indentation that a file gave it.
 fn decode(body: &str) -> Option<Vec<u8>> {
     let mut digits = body.replace("\\n", "").replace("\\r", "").replace([' ', '\t', '\r', '\n', '\\', '#'], "");
@@ -52,6 +57,7 @@ fn is_key(bytes: &[u8]) -> bool {
         [0x30, 0x81, length, rest @ ..] | [0x30, length, rest @ ..] => rest.len() >= SHORTEST.max((*length).into()),
         // OpenPGP's secret-key packet.
         [0x94 | 0x95 | 0xc5, rest @ ..] => rest.len() >= SHORTEST,
-        _ => bytes.starts_with(b"openssh-key-v1") && bytes.len() > 200,
+        // OpenSSH's format, with no cipher.
+        _ => bytes.starts_with(b"openssh-key-v1\0\0\0\0\x04none") && bytes.len() > 200,
     }
 }

@@ -4,8 +4,10 @@
 
 mod annotations;
 mod application;
+mod bypass;
 pub(crate) mod charts;
 mod credentials;
+mod embedded;
 mod file;
 mod finding;
 pub(crate) mod format;
@@ -15,6 +17,7 @@ mod node;
 mod placeholders;
 mod skeleton;
 pub(crate) mod stores;
+mod typos;
 pub(crate) mod usage;
 mod walk;
 
@@ -47,7 +50,7 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    /// Reads these files, and those in these folders that git does not ignore.
+    /// Reads these files, and those in these folders that no `.gitignore` names.
     pub(crate) fn of(paths: &[PathBuf], limits: &Limits) -> Result<Self, Report> {
         let surveys = walk::files(paths, |path| inspect::file(path, limits, inspect::Scope::Everything))?;
         let mut all = Self::default();

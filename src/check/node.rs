@@ -18,6 +18,10 @@ pub(super) trait Fields {
         self.get(name)?.text()
     }
 
+    fn is_on(&self, name: &str) -> bool {
+        self.string(name).is_some_and(|text| text.eq_ignore_ascii_case("true"))
+    }
+
     /// The entries of the mapping under `name`.
     fn entries_of(&self, name: &str) -> &[(Node, Node)] {
         self.get(name).map_or(&[], Fields::entries)

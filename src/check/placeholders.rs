@@ -16,6 +16,7 @@ use super::{
     inspect::Document,
     node::Fields,
     skeleton::{MARK, Skeleton},
+    typos,
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -147,6 +148,8 @@ fn note(survey: &mut Survey, reference: Reference, spot: Spot, in_application: b
     // Templates, kustomize, Flux and printf each have their own way to build a name.
     if parts.into_iter().flatten().any(|part| [MARK, "${", "$(", "%s", "%v"].iter().any(|sign| part.contains(sign))) {
         survey.built.push(spot);
+    } else if let Some(fault) = typos::missing_bar(&reference.key) {
+        survey.report(Rule::MODIFIER, spot, fault);
     } else {
         survey.uses.push(Use { reference, spot, in_application });
     }
@@ -217,7 +220,9 @@ pub(super) fn in_lines(document: &mut Document) {
                 continue;
             }
             let spot = document.spot(found.span.clone());
-            in_text(document.survey, &document.text[found.span], found.parsed, spot);
+            let is_whole = line.trim_end().trim_end_matches(['"', '\'']).len() == found.span.end - start
+                && document.text[..found.span.start].trim_end_matches(['"', '\'']).ends_with(": ");
+            in_text(document.survey, &document.text[found.span], found.parsed, spot, is_whole);
         }
         start += line.len();
     }
@@ -231,19 +236,26 @@ pub(super) fn in_actions(file: &Arc<File>, skeleton: &Skeleton, survey: &mut Sur
         for Candidate { span, parsed } in candidates_in(&file.text, action, false) {
             match &file.text[span.clone()] {
                 written if written.contains(['"', '`', '%']) => survey.built.push(file.spot(span.start..span.start)),
-                written => in_text(survey, written, parsed, file.spot(span)),
+                written => {
+                    let is_whole = file.text[..span.start].ends_with('"') && file.text[span.end..].starts_with('"');
+                    in_text(survey, written, parsed, file.spot(span), is_whole)
+                }
             }
         }
     }
 }
 
-fn in_text(survey: &mut Survey, written: &str, parsed: Result<Placeholder, Flaw>, spot: Spot) {
+/// `is_whole`: nothing else is in its value.
+fn in_text(survey: &mut Survey, written: &str, parsed: Result<Placeholder, Flaw>, spot: Spot, is_whole: bool) {
     match parsed {
         Ok(Placeholder { path, key, version, .. }) => {
             let secret = SecretId { path: path.unwrap_or_default(), version, kv_version: None };
             note(survey, Reference { secret, key, optional: false, generic: false, place: String::new() }, spot, false);
         }
         Err(_) if written.contains(MARK) => survey.built.push(spot),
+        Err(flaw @ (Flaw::NoKey | Flaw::Malformed)) if is_whole => {
+            survey.report(Rule::MALFORMED, spot, flaw.diagnostic(written))
+        }
         Err(flaw) if flaw.may_be_text() => {}
         Err(flaw) => survey.report(Rule::MODIFIER, spot, flaw.diagnostic(written)),
     }
@@ -253,10 +265,13 @@ pub(super) fn in_secret_data(document: &mut Document, secret: &Node, owner: &Own
     for (_, value) in secret.entries_of("data") {
         for (span, found) in owner.written(document, value) {
             if !found.modifiers.contains(&Modifier::Base64Encode) {
-                let fault = Diagnostic::input("a Secret's data must be base64, and this value is not encoded")
-                    .help("add | base64encode, or move the entry to stringData, unless the store holds base64");
-                document.report(Rule::BASE64, span, fault);
+                document.report(Rule::BASE64, span, not_encoded());
             }
         }
     }
+}
+
+pub(super) fn not_encoded() -> Diagnostic {
+    Diagnostic::input("a Secret's data must be base64, and this value is not encoded")
+        .help("add | base64encode, or move the entry to stringData, unless the store holds base64")
 }

@@ -29,17 +29,17 @@ impl<'a> Skeleton<'a> {
             let (Some(first), Some(last)) = (run.first(), run.last()) else { continue };
             let before = source[copied..first.start].trim_end_matches(is_blank);
             let starts_line = before.is_empty() || before.ends_with('\n');
-            let ends_line = source[last.end..].trim_start_matches(is_blank).chars().next().is_none_or(|c| c == '\n');
-            if ends_line && (starts_line || source[first.start..last.end].contains("nindent")) {
+            let is_whole_lines = starts_line || source[first.start..last.end].contains("nindent");
+            if let Some(rest) = idle_rest(&source[last.end..]).filter(|_| is_whole_lines) {
                 // Line breaks are the only padding that a block scalar takes at any indentation.
                 text += before;
-                text += &"\n".repeat(last.end - text.len());
+                text += &"\n".repeat(last.end + rest - text.len());
             } else {
                 text += &source[copied..first.start];
                 text += MARK;
                 text += &"_".repeat(last.end - text.len());
             }
-            copied = last.end;
+            copied = text.len();
         }
         text += &source[copied..];
         Self { text: text.into(), actions }
@@ -49,6 +49,18 @@ impl<'a> Skeleton<'a> {
     pub(super) fn documents(&self) -> impl Iterator<Item = Range<usize>> {
         let ends = memchr::memmem::find_iter(self.text.as_bytes(), "\n---").map(|at| at + 1).chain([self.text.len()]);
         ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
+    }
+}
+
+/// If only blanks or a comment with no action are left of the line, the length of that comment.
+fn idle_rest(after: &str) -> Option<usize> {
+    match after.trim_start_matches(is_blank).chars().next() {
+        None | Some('\n') => Some(0),
+        Some('#') if !after.starts_with('#') => {
+            let end = after.find(['\n', '{']).unwrap_or(after.len());
+            (!after[end..].starts_with('{')).then_some(end)
+        }
+        _ => None,
     }
 }
 

@@ -6,7 +6,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Rule, Survey};
-use crate::{cluster::ObjectName, diagnostic::Report};
+use crate::{
+    cluster::ObjectName,
+    diagnostic::{Diagnostic, Report},
+};
 
 const ROLE: &str = "avp-read-secrets";
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -34,11 +37,23 @@ impl Survey {
 
     /// What the rows may lack, a sentence each.
     pub(crate) fn gaps(&self) -> Vec<String> {
-        let hiding = [Rule::MALFORMED, Rule::MODIFIER, Rule::YAML, Rule::UNREADABLE, Rule::RENDER, Rule::MANGLED];
-        let faults = self.findings.iter().filter(|finding| hiding.iter().any(|rule| rule.name == finding.rule));
-        let faults = faults.map(|it| format!("{}:{}:{}: {}; run avp check", it.file, it.line, it.column, it.rule));
+        let faults = self.hiding_faults().map(|fault| format!("{fault}; run avp check"));
         let built = self.built.iter().map(|spot| format!("{spot}: a template builds this placeholder; try --render"));
         faults.chain(built).collect()
+    }
+
+    /// Applying a Role that lacks a Secret would take a right away.
+    pub(crate) fn fit_for_roles(&self) -> Result<(), Diagnostic> {
+        let fault = Diagnostic::input("a mistake may hide a Secret, so the Roles could be too small");
+        let fault = self.hiding_faults().fold(fault, Diagnostic::at).help("mend what avp check finds there");
+        if fault.places.is_empty() { Ok(()) } else { Err(fault) }
+    }
+
+    fn hiding_faults(&self) -> impl Iterator<Item = String> {
+        const HIDING: [Rule; 6] =
+            [Rule::MALFORMED, Rule::MODIFIER, Rule::YAML, Rule::UNREADABLE, Rule::RENDER, Rule::MANGLED];
+        let faults = self.findings.iter().filter(|finding| HIDING.iter().any(|rule| rule.name == finding.rule));
+        faults.map(|it| format!("{}:{}:{}: {}", it.file, it.line, it.column, it.rule))
     }
 }
 

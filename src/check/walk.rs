@@ -6,9 +6,12 @@ use std::{
     sync::mpsc,
 };
 
-use ignore::{WalkBuilder, WalkState};
+use ignore::{DirEntry, WalkBuilder, WalkState};
 
-use crate::diagnostic::{Diagnostic, Report};
+use crate::{
+    diagnostic::{Diagnostic, Report},
+    workspace::git_root,
+};
 
 /// What `visit` makes of each file, in the order of their paths. A file that is named is visited even if ignored.
 pub(super) fn files<T: Send>(
@@ -17,6 +20,7 @@ pub(super) fn files<T: Send>(
 ) -> Result<Vec<T>, Report> {
     let Some((first, others)) = paths.split_first() else { return Ok(Vec::new()) };
     let mut builder = builder(first);
+    builder.require_git(paths.iter().any(|path| is_in_checkout(path)));
     for path in others {
         builder.add(path);
     }
@@ -24,7 +28,8 @@ pub(super) fn files<T: Send>(
     builder.build_parallel().run(|| {
         Box::new(|entry| {
             let (path, result) = match entry {
-                Ok(entry) if !entry.file_type().is_some_and(|kind| kind.is_file()) => return WalkState::Continue,
+                Ok(entry) if entry.is_stdin() => ("-".into(), visit(Path::new("-"))),
+                Ok(entry) if !is_readable(&entry) => return WalkState::Continue,
                 Ok(entry) => (entry.path().to_owned(), visit(entry.path())),
                 Err(error) => {
                     let fault = Diagnostic::input(format!("cannot read {error}"));
@@ -47,12 +52,27 @@ pub(super) fn files<T: Send>(
 
 /// The files that can be read under a folder, one at a time and in order.
 pub(super) fn below(folder: &Path, depth: Option<usize>) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = builder(folder).max_depth(depth).sort_by_file_name(Ord::cmp).build().flatten();
+    let entries = builder(folder)
+        .require_git(is_in_checkout(folder))
+        .max_depth(depth)
+        .sort_by_file_name(Ord::cmp)
+        .build()
+        .flatten();
     entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())).map(|entry| entry.into_path())
+}
+
+/// A file, or a pipe that is named.
+fn is_readable(entry: &DirEntry) -> bool {
+    entry.file_type().is_some_and(|kind| kind.is_file()) || entry.depth() == 0 && !entry.path().is_dir()
+}
+
+/// There git's rules hold, by which a `.gitignore` above the checkout counts for nothing.
+fn is_in_checkout(path: &Path) -> bool {
+    path.canonicalize().is_ok_and(|path| git_root(&path).is_some())
 }
 
 fn builder(path: &Path) -> WalkBuilder {
     let mut builder = WalkBuilder::new(path);
-    builder.hidden(false).ignore(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
+    builder.hidden(false).ignore(false).filter_entry(|entry| entry.file_name() != ".git");
     builder
 }

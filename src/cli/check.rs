@@ -35,7 +35,7 @@ Exit codes: 0 no errors, 1 errors (or warnings, with --strict), 2 bad usage.";
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Check {
-    /// Files and folders; in a folder, what git ignores is passed over
+    /// Files, folders, or - for standard input; in a folder, what .gitignore names is passed over
     #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// How to print the findings

@@ -28,7 +28,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Refs {
-    /// Files and folders; in a folder, what git ignores is passed over
+    /// Files, folders, or - for standard input; in a folder, what .gitignore names is passed over
     #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// How to print the list
@@ -84,6 +84,9 @@ impl Refs {
             return self.print(&usages, &lines.collect::<Vec<_>>(), ["SECRET", "KEYS", "APPLICATION"]);
         }
         let survey = survey(&self.paths, self.render, &App::default(), &environment).await?;
+        if self.rbac {
+            survey.fit_for_roles()?;
+        }
         for gap in survey.gaps() {
             anstream::eprintln!("{0}warning:{0:#} not listed: {gap}", output::YELLOW);
         }

@@ -22,7 +22,7 @@ use crate::{
     workspace::{Item, RepoPath, Snapshot, Workspace, outside, path},
 };
 
-const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub(crate) const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const BASES: [&str; 3] = ["resources", "bases", "components"];
 /// Each entry is a base, a file or inline YAML that configures a built-in plugin.
 const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
@@ -82,7 +82,7 @@ pub(crate) struct Build {
 }
 
 pub(super) fn file_in(workspace: &Workspace, folder: &RepoPath) -> Result<Option<RepoPath>, Diagnostic> {
-    FILE_NAMES.iter().find_map(|name| workspace.resolve(folder, name).transpose()).transpose()
+    KUSTOMIZATIONS.iter().find_map(|name| workspace.resolve(folder, name).transpose()).transpose()
 }
 
 impl Build {

@@ -12,7 +12,7 @@ pub(crate) mod tool;
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-pub(crate) use self::discover::needs_avp;
+pub(crate) use self::{discover::needs_avp, kustomize::KUSTOMIZATIONS};
 use self::{
     helm::{Fetcher, Release},
     kustomize::Build,

@@ -206,7 +206,7 @@ pub(crate) fn checkout(file: &Path) -> io::Result<PathBuf> {
     Ok(file.as_deref().and_then(git_root).or_else(|| git_root(&here)).unwrap_or(&here).to_owned())
 }
 
-fn git_root(canonical: &Path) -> Option<&Path> {
+pub(crate) fn git_root(canonical: &Path) -> Option<&Path> {
     canonical.ancestors().find(|folder| folder.join(".git").exists())
 }
 

@@ -15,6 +15,8 @@ values.yaml: |
   b: ["<path:db#b | jsonPath {.host}>", <path:db#c>]
   c: <path:db#c | jsonPath {.host}>
   route: /files/<path:name>
+  iri: <math:sum#left> # not <Path:db#a>
+  label: <path:item#one time password>
   icon: <svg><path d="M0 0"/></svg>
   password: not-in-a-secret
   podAnnotations:
@@ -79,6 +81,20 @@ secrets.yaml: |
     adminPassword: changeme
     existingSecret: db-login
     clientSecret: $oidc:secret
+    SMTP_AUTH: login
+    ALLOW_EMPTY_PASSWORD: "0"
+    a.json: '{"password":null,"port":5}'
+    b.json: |
+      {
+        "auth": true,
+        "port": 5
+      }
+    c.yaml: |
+      use_token: false # off
+      password: *shared
+      token: !env_var TOKEN
+    d.ini: |
+      password = $__file{/etc/secrets/password}
   ---
   apiVersion: v1
   kind: Secret
@@ -114,6 +130,12 @@ secrets.yaml: |
     properties: {password: {type: string}, kind: {type: string}}
 plain/config.yaml: |
   {apiVersion: v1, kind: ConfigMap, metadata: {name: c}} # <path:db#a>
+plain/app.env: |
+  A=<path:db#a>
+chart/Chart.yaml: |
+  {apiVersion: v2, name: chart, version: 1.0.0}
+chart/README.md: |
+  Never write <path:db#password | upper>.
 plain/deeper/config.yaml: |
   {apiVersion: v1, kind: ConfigMap, metadata: {name: d}, data: {a: "<path:db#a>"}}
 application.yaml: |
@@ -123,6 +145,7 @@ application.yaml: |
     sources:
       - {path: plain, directory: {include: "*.yaml"}}
       - {path: plain, directory: {recurse: true, exclude: "deeper/*"}}
+      - {path: plain, directory: {exclude: none}}
       - {path: chart, helm: {}}
       - {path: elsewhere, helm: {releaseName: web}}
       - {chart: web, helm: {valuesObject: {password: "<path:db#password>"}}}

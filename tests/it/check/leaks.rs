@@ -82,3 +82,25 @@ fn a_private_key_is_found_in_any_wrapping_and_never_printed() {
         }
     }
 }
+
+#[test]
+fn a_private_key_is_found_anywhere_in_a_secrets_data() {
+    let pem = rcgen::KeyPair::generate().unwrap().serialize_pem();
+    let keys = [command(tool("age-keygen")).run().success(), format!("\n{pem}"), pem];
+    let [a, b, c] = keys.map(|key| BASE64_STANDARD.encode(key));
+    let repo = folder(&[("a.yaml", &format!("apiVersion: v1\nkind: Secret\ndata:\n  a: {a}\n  b: {b}\n  c: {c}\n"))]);
+    assert_eq!(places(&repo, &[]), ["a.yaml:4:6 private-key", "a.yaml:5:6 private-key", "a.yaml:6:6 private-key"]);
+    assert!(!check(&repo, &[]).stdout.contains(&b[..12]));
+}
+
+#[test]
+fn an_openssh_key_counts_only_without_a_passphrase() {
+    let key = |cipher: &str| {
+        let body = [b"openssh-key-v1\0\0\0\0", &[cipher.len() as u8][..], cipher.as_bytes(), &[7; 250]].concat();
+        format!("-----BEGIN OPENSSH PRIVATE KEY-----\n{}\n", BASE64_STANDARD.encode(body))
+    };
+    assert_eq!(
+        places(folder(&[("bare", &key("none")), ("locked", &key("aes256-ctr"))]), &[]),
+        ["bare:1:1 private-key"]
+    );
+}

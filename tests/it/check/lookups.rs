@@ -79,3 +79,12 @@ fn rendering_looks_up_placeholders_that_templates_build() {
     let rendered = avp().current_dir(&repo).args(["refs", "--render"]).run();
     assert_eq!((rendered.stdout.lines().nth(1), &*rendered.stderr), (Some("web     a    web/Chart.yaml:2:1"), ""));
 }
+
+#[test]
+fn rendering_finds_a_value_that_lands_in_a_secrets_data_unencoded() {
+    let template = "apiVersion: v1\nkind: Secret\nmetadata: {name: web}\ndata:\n  a: {{ .Values.a | quote }}\n  \
+                    b: {{ .Values.b | b64enc }}\n  c: <path:db#c>\n";
+    let values = "a: <path:db#a>\nb: <path:db#b>\n";
+    let repo = folder(&[("Chart.yaml", CHART), ("values.yaml", values), ("templates/a.yaml", template)]);
+    assert_eq!(places(&repo, &["--render"]), ["templates/a.yaml:7:6 missing-base64", "values.yaml:1:4 missing-base64"]);
+}

@@ -42,6 +42,13 @@ fn no_role_is_printed_for_a_path_of_another_store() {
 }
 
 #[test]
+fn no_role_is_printed_while_a_mistake_may_hide_a_secret() {
+    let repo = folder(&[("values.yaml", "a: <path:db#a>\nb: <path:other #b>\n")]);
+    assert!(refs(&repo, &[]).stderr.contains("not listed: values.yaml:2:4"));
+    assert!(refs(&repo, &["--rbac"]).failure().contains("values.yaml:2:4"));
+}
+
+#[test]
 fn live_lists_the_applications_that_use_a_secret() {
     let cluster = Cluster::shared();
     let namespace = cluster.namespace("records");

@@ -128,3 +128,42 @@ fn overrides_in_an_apps_folder_can_keep_it_from_the_plugin() {
     ]);
     assert_eq!(places(repo, &[]), ["web/.argocd-source-web.yaml:1:1 plugin-bypassed"]);
 }
+
+#[test]
+fn an_ignore_file_above_the_checkout_counts_for_nothing() {
+    let home = folder(&[(".gitignore", "*"), ("repo/a.yaml", "a: <path:db>"), ("repo/b/b.yaml", "a: <path:db>")]);
+    let repo = home.path().join("repo");
+    write(repo.join(".gitignore"), "/b");
+    command("git").arg("init").arg(&repo).run().success();
+    assert_eq!(places(&repo, &[]), ["a.yaml:1:4 malformed-placeholder"]);
+}
+
+#[test]
+fn a_pipe_is_read_as_a_manifest() {
+    for name in ["-", "/dev/stdin", "/dev/fd/0"] {
+        let outcome = avp().current_dir(temp_dir().keep()).args(["check", name]).run_with_input("a: <path:db>\n");
+        assert!(outcome.code == Some(1) && outcome.stdout.contains(&format!("{name}:1:4")), "{outcome:?}");
+    }
+}
+
+#[test]
+fn utf32_is_named_as_the_cause() {
+    let repo = temp_dir();
+    let points = || "\u{feff}a: <path:db>\n".chars().map(u32::from);
+    write(repo.path().join("be.yaml"), points().flat_map(u32::to_be_bytes).collect::<Vec<_>>());
+    write(repo.path().join("le.yaml"), points().flat_map(u32::to_le_bytes).collect::<Vec<_>>());
+    assert_eq!(places(&repo, &[]), ["be.yaml:1:1 unreadable-file", "le.yaml:1:1 unreadable-file"]);
+}
+
+#[test]
+fn each_small_mistake_is_found_at_its_place() {
+    #[derive(serde::Deserialize)]
+    struct Case {
+        about: String,
+        files: Files,
+        found: Vec<String>,
+    }
+    for Case { about, files, found } in serde_yaml::from_str::<Vec<Case>>(include_str!("slips.yaml")).unwrap() {
+        assert_eq!(places(tree(&files), &[]), found, "{about}");
+    }
+}
