@@ -120,6 +120,11 @@ pub(super) fn in_scalar(document: &mut Document, node: &Node, owner: &Owner, key
             None => document.report(rule_for(&fault), span.unwrap_or(hidden.clone()), fault),
         }
     }
+    for span in flawed.into_values().flatten() {
+        if let Some(fault) = typos::missing_key(&document.text[span.clone()]) {
+            document.report(Rule::MALFORMED, span, fault);
+        }
+    }
 }
 
 /// Nothing says where an unclosed placeholder ends and a credential starts, so its fault must not quote it.

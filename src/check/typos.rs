@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{Rule, Survey, file::File};
 use crate::{
     diagnostic::{Diagnostic, nearest},
-    fill::placeholder::OPENING,
+    fill::placeholder::{Flaw, OPENING},
 };
 
 static LOOKALIKE: LazyLock<Regex> = LazyLock::new(|| {
@@ -36,4 +36,11 @@ pub(super) fn missing_bar(key: &str) -> Option<Diagnostic> {
         ["base64encode", "base64decode", "jsonPath", "jsonParse", "yamlParse", "jsonEscape", "sha256sum", "urlencode"];
     let modifier = key.split_whitespace().skip(1).find(|word| TELLING.contains(word))?;
     Some(Diagnostic::input(format!("{modifier} is taken for part of the key")).help(format!("write | {modifier}")))
+}
+
+/// Among text, `<path:name>` may be a route. One with a `/` or a `:` in its name is none.
+pub(super) fn missing_key(written: &str) -> Option<Diagnostic> {
+    let path = written.strip_prefix(OPENING)?.strip_suffix('>')?;
+    let is_path = path.contains(['/', ':']) && path.chars().all(|c| c.is_ascii_alphanumeric() || "/:._-".contains(c));
+    is_path.then(|| Flaw::NoKey.diagnostic(written))
 }

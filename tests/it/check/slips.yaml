@@ -20,6 +20,9 @@
   files:
     a.yaml: "a: <Path:db#a>\nb: x<pth:db#a | trim>\nc: < path:db#a>\n"
   found: [a.yaml:1:4 malformed-placeholder, a.yaml:2:5 malformed-placeholder, a.yaml:3:4 malformed-placeholder]
+- about: a slash for the hash, among text
+  files: {a.yaml: "a: pg://u:<path:db/password>@host"}
+  found: [a.yaml:1:11 malformed-placeholder]
 - about: a modifier with no bar
   files: {a.yaml: "a: <path:db#a base64encode>"}
   found: [a.yaml:1:4 bad-modifier]
