@@ -15,7 +15,8 @@ use url::Url;
 use super::{
     ReadError, Request, Secret, Store, cloud, common,
     login::{Grant, Login},
-    remote::{self, Answer, Remote, Tls},
+    remote::{self, Answer, Remote},
+    tls::Tls,
 };
 use crate::{
     diagnostic::Diagnostic,

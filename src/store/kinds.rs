@@ -8,11 +8,13 @@ use crate::{
     settings::Settings,
 };
 
+pub(super) const AWS: &str = "awssecretsmanager";
+
 const KINDS: [&str; 9] = [
     "kubernetessecret",
     "vault",
     "sops",
-    "awssecretsmanager",
+    AWS,
     "gcpsecretmanager",
     "azurekeyvault",
     "1passwordconnect",
@@ -32,7 +34,7 @@ pub(crate) fn open(kind: &str, settings: &Settings) -> Result<Arc<dyn Store>, Di
         #[cfg(feature = "sops")]
         "sops" => Ok(Arc::new(super::sops::Sops::new(settings)?)),
         #[cfg(feature = "aws")]
-        "awssecretsmanager" => Ok(Arc::new(super::aws::Aws::new(settings)?)),
+        AWS => Ok(Arc::new(super::aws::Aws::new(settings)?)),
         #[cfg(feature = "gcp")]
         "gcpsecretmanager" => Ok(Arc::new(super::gcp::Gcp::new(settings)?)),
         #[cfg(feature = "azure")]
@@ -60,6 +62,16 @@ fn absent(kind: &str) -> Diagnostic {
         Some(meant) => format!("did you mean {meant:?}?"),
         None => format!("use one of {}", KINDS.join(", ")),
     })
+}
+
+/// Whether a placeholder's version is a name that can be moved to another version.
+pub(crate) fn is_alias(kind: &str, version: &str) -> bool {
+    match kind {
+        // An id has 32 to 64 characters, so anything shorter is a staging label.
+        AWS => version.len() < 32,
+        "gcpsecretmanager" => version.parse::<u64>().is_err(),
+        _ => false,
+    }
 }
 
 /// Whether `name` could give a store its address, identity or program.

@@ -22,6 +22,7 @@ mod onepassword;
 mod remote;
 #[cfg(feature = "sops")]
 mod sops;
+mod tls;
 #[cfg(feature = "vault")]
 mod vault;
 
@@ -29,7 +30,7 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 
-pub(crate) use self::kinds::{is_setting, open};
+pub(crate) use self::kinds::{is_alias, is_setting, open};
 use crate::{
     diagnostic::Diagnostic,
     policy::{Form, Reach},

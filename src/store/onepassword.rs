@@ -9,7 +9,8 @@ use url::Url;
 
 use super::{
     ReadError, Request, Secret, Store, common,
-    remote::{self, Remote, Tls},
+    remote::{self, Remote},
+    tls::Tls,
 };
 use crate::{diagnostic::Diagnostic, secret::SecretId, settings::Settings, workspace::Workspace};
 

@@ -1,9 +1,9 @@
 //! HTTP for stores: no redirects, bounded answers, and no text from the server in any message.
 
-use std::{error::Error as _, path::PathBuf, time::Duration};
+use std::{error::Error as _, time::Duration};
 
 use bytes::Bytes;
-use reqwest::{Certificate, Client, ClientBuilder, Identity, StatusCode, redirect};
+use reqwest::{Client, StatusCode, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
@@ -12,22 +12,13 @@ use url::Url;
 use super::{
     ReadError, common,
     login::{Grant, Login},
+    tls::Tls,
 };
 use crate::{diagnostic::Diagnostic, limits::Limit, settings::Settings};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) type Call = http::Request<Bytes>;
-
-/// How to trust a server. The default is the system's roots.
-#[derive(Default)]
-pub(super) struct Tls {
-    pub(super) roots_pem: Option<String>,
-    /// A file, or a folder of them.
-    pub(super) roots_path: Option<PathBuf>,
-    pub(super) client_certificate_and_key: Option<[PathBuf; 2]>,
-    pub(super) skip_verify: bool,
-}
 
 pub(super) struct Remote {
     service: &'static str,
@@ -127,40 +118,6 @@ impl Remote {
         })?;
         Ok(slot.insert(client).clone())
     }
-}
-
-impl Tls {
-    async fn apply(&self, mut builder: ClientBuilder) -> Result<ClientBuilder, ReadError> {
-        let not_pem = |what: &str| {
-            ReadError::Failed(Diagnostic::config(format!("the store's {what} is not valid")).help("give it as PEM"))
-        };
-        if let Some(pem) = self.roots().await? {
-            let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
-            builder = builder.tls_certs_only(roots.ok_or_else(|| not_pem("CA certificate"))?);
-        }
-        if let Some(files) = &self.client_certificate_and_key {
-            let identity = Identity::from_pem(joined(files, "the client certificate").await?.as_bytes());
-            builder = builder.identity(identity.map_err(|_| not_pem("client certificate or key"))?);
-        }
-        Ok(builder.tls_danger_accept_invalid_certs(self.skip_verify))
-    }
-
-    async fn roots(&self) -> Result<Option<String>, ReadError> {
-        let Some(path) = &self.roots_path else { return Ok(self.roots_pem.clone()) };
-        let files = match path.read_dir() {
-            Ok(entries) => entries.flatten().map(|entry| entry.path()).filter(|file| file.is_file()).collect(),
-            Err(_) => vec![path.clone()],
-        };
-        joined(&files, "the CA certificate").await.map(Some)
-    }
-}
-
-async fn joined(files: &[PathBuf], what: &str) -> Result<String, ReadError> {
-    let mut pem = String::new();
-    for file in files {
-        pem = pem + &common::read_credential(file, what).await? + "\n";
-    }
-    Ok(pem)
 }
 
 /// Only the innermost cause is told: it is the system's or rustls's, and the outer ones quote the URL.

@@ -4,7 +4,7 @@
 
 use reqsign_aws_v4::{
     AssumeRoleWithWebIdentityCredentialProvider, Credential, DefaultCredentialProvider, ECSCredentialProvider,
-    EnvCredentialProvider, IMDSv2CredentialProvider,
+    EnvCredentialProvider, IMDSv2CredentialProvider, ProcessCredentialProvider,
 };
 use reqsign_core::{Context, ProvideCredential};
 
@@ -27,8 +27,12 @@ pub(super) async fn find(context: &Context, region: &str, ambient: bool) -> Resu
         let help = "check AWS_ROLE_ARN, and that the role trusts this service account";
         return decide(provider.provide_credential(context).await, "web identity", help);
     }
-    let profiles = DefaultCredentialProvider::builder().no_env().no_web_identity().no_ecs().no_imds().build();
-    let found = profiles.provide_credential(context).await;
+    let profiles = DefaultCredentialProvider::builder().no_env().no_web_identity().no_process().no_ecs().no_imds();
+    let found = match profiles.build().provide_credential(context).await {
+        // The chain would take a program that fails for one that is not configured.
+        Ok(None) => ProcessCredentialProvider::new().provide_credential(context).await,
+        found => found,
+    };
     if !matches!(found, Ok(None)) || set(&["AWS_PROFILE"]) {
         return decide(found, "a profile", "check AWS_PROFILE with `aws sts get-caller-identity`");
     }

@@ -19,8 +19,10 @@ use url::Url;
 
 use super::{
     ReadError, Request, Secret, Store, cloud, common,
+    kinds::{AWS, is_alias},
     login::Login,
-    remote::{self, Answer, Remote, Tls},
+    remote::{self, Answer, Remote},
+    tls::Tls,
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -176,11 +178,6 @@ fn arn_region(path: &str) -> Option<&str> {
     (words.contains('-') && words.split('-').all(is_word) && is_number).then_some(region)
 }
 
-/// A version's id has 32 to 64 characters, so anything shorter is a staging label.
-fn is_version_id(version: &str) -> bool {
-    version.len() >= 32
-}
-
 fn values(version: Version, keys: &BTreeSet<String>) -> Option<Values> {
     let Some(text) = version.secret_string else {
         let bytes = BASE64_STANDARD.decode(version.secret_binary?).ok()?;
@@ -232,7 +229,7 @@ impl Store for Aws {
     async fn read(&self, Request { secret, keys, .. }: Request<'_>) -> Result<Secret, ReadError> {
         let body = match &secret.version {
             None => json!({ "SecretId": secret.path }),
-            Some(id) if is_version_id(id) => json!({ "SecretId": secret.path, "VersionId": id }),
+            Some(id) if !is_alias(AWS, id) => json!({ "SecretId": secret.path, "VersionId": id }),
             Some(stage) => json!({ "SecretId": secret.path, "VersionStage": stage }),
         };
         let answer = self.call("GetSecretValue", secret, body).await?;

@@ -14,7 +14,8 @@ use self::identity::Identity;
 use super::{
     ReadError, Request, Secret, Store, common,
     login::{Grant, Login},
-    remote::{self, Answer, Remote, Tls},
+    remote::{self, Answer, Remote},
+    tls::Tls,
 };
 use crate::{
     diagnostic::Diagnostic,

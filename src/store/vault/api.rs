@@ -11,7 +11,8 @@ use crate::{
     settings::Settings,
     store::{
         ReadError, common,
-        remote::{self, Answer, Remote, Tls},
+        remote::{self, Answer, Remote},
+        tls::Tls,
     },
 };
 

@@ -194,11 +194,9 @@ impl Store for Vault {
     }
 
     async fn revision(&self, secret: &SecretId, keys: &BTreeSet<String>) -> Result<Option<String>, ReadError> {
-        // KV 1 keeps no mark, and on a dynamic engine a read would make new credentials.
-        if !is_versioned(secret) {
-            return Ok(None);
-        }
-        match self.stamp(secret).await? {
+        // KV 1 keeps no mark, so it is asked about only until it is seen to exist.
+        let stamp = if is_versioned(secret) { self.stamp(secret).await? } else { None };
+        match stamp {
             Some(stamp) => Ok(Some(stamp.revision())),
             None => Ok(self.read(Request { secret, keys, workspace: None }).await?.revision),
         }

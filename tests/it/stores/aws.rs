@@ -210,6 +210,8 @@ fn a_role_is_assumed_once_and_its_failure_never_falls_back_to_the_node() {
     let pod = node.with("AWS_CONTAINER_CREDENTIALS_FULL_URI", format!("{}/pod", server.url()));
     assert_eq!(pod.with("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", file("good")).fill(PASSWORD), "POD session");
     pod.with("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", file(CANARY)).refuses(PASSWORD, "the container's role");
+    let broken = file("[default]\ncredential_process = false\n");
+    node.with("AWS_CONFIG_FILE", broken).refuses(PASSWORD, "login with a profile");
     node.with("AVP_AMBIENT_CREDENTIALS", "false").refuses(PASSWORD, "found no AWS credentials");
     assert!(server.requests().iter().all(|request| !request.contains("/latest/")));
     assert_eq!(node.fill(PASSWORD), "NODE session");

@@ -18,7 +18,7 @@ use tokio::{
 };
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
-use super::{Authority, free_port, runtime};
+use super::{Authority, Identity, free_port, runtime};
 
 /// Serves until dropped.
 pub struct HttpServer {
@@ -33,8 +33,11 @@ impl HttpServer {
     }
 
     pub fn start_tls(router: Router, authority: &Authority) -> Self {
+        Self::start_as(router, &authority.issue())
+    }
+
+    pub fn start_as(router: Router, identity: &Identity) -> Self {
         install_crypto();
-        let identity = authority.issue();
         let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes()).unwrap();
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
         let builder = ServerConfig::builder_with_provider(CryptoProvider::get_default().unwrap().clone());

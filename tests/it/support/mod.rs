@@ -32,5 +32,5 @@ pub use net::{eventually, free_port, wait_for_port};
 pub use process::Process;
 pub use repo_server::{App, RepoServer};
 pub use sidecar::{Sidecar, SidecarBuilder};
-pub use tls::Authority;
+pub use tls::{Authority, Identity};
 pub use tools::tool;

@@ -17,6 +17,16 @@ pub struct Identity {
     pub key: String,
 }
 
+impl Identity {
+    /// Marked as a CA's, as `openssl req -x509` makes it.
+    pub fn self_signed(name: &str, last_year: i32) -> Self {
+        let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::new([name.to_owned()]).unwrap());
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.not_after = rcgen::date_time_ymd(last_year, 12, 31);
+        Self { certificate: params.self_signed(&key).unwrap().pem(), key: key.serialize_pem() }
+    }
+}
+
 impl Authority {
     pub fn new() -> Self {
         let mut params = CertificateParams::default();

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use self::server::Vault;
 use super::{
     contract::{self, Backend, Polling},
+    polling::Tracked,
     setup::{CANARY, Mock, Setup, assert_tells, file, widget},
 };
 use crate::support::*;
@@ -80,6 +81,17 @@ fn both_kv_engines_are_read_and_a_mix_up_names_the_fix() {
 }
 
 #[test]
+fn the_watcher_sees_a_kv_1_secret_appear_and_not_before() {
+    let vault = Vault::start();
+    vault.write("sys/mounts/old", json!({"type": "kv", "options": {"version": "1"}}));
+    let app = Tracked::new(&vault.as_root());
+    app.render(&with_kv_version("1", "<path:old/app#password>")).unwrap_err();
+    let mut watcher = app.quiet_watcher();
+    vault.write("old/app", json!({"password": CANARY}));
+    watcher.wait_until(|| app.is_refreshed());
+}
+
+#[test]
 fn a_denied_key_does_not_come_out_inside_the_other_kv_versions_answer() {
     let vault = Vault::start();
     vault.write("secret/data/app", json!({"data": {"user": "admin", "password": CANARY}}));
@@ -122,6 +134,23 @@ fn a_private_ca_is_trusted_only_when_it_is_given() {
     assert_eq!(setup.with("VAULT_CACERT_BYTES", authority.pem()).fill(PASSWORD), CANARY);
     assert_eq!(setup.with("SSL_CERT_FILE", authority.file()).fill(PASSWORD), CANARY);
     assert_eq!(setup.with("VAULT_SKIP_VERIFY", "true").fill(PASSWORD), CANARY);
+}
+
+#[test]
+fn a_self_signed_certificate_is_trusted_if_it_is_given_and_in_date_and_names_the_server() {
+    let serving = |identity: &Identity, trusted: &Identity| {
+        let secret = async || Json(json!({"data": {"data": {"password": CANARY}}}));
+        let server = HttpServer::start_as(Router::new().fallback(secret), identity);
+        let setup = Setup::new("vault").with("VAULT_ADDR", server.url()).with("VAULT_TOKEN", CANARY);
+        setup.with("VAULT_CACERT_BYTES", &trusted.certificate).generate(&widget(PASSWORD))
+    };
+    let [good, stranger, expired, misnamed] =
+        [("127.0.0.1", 2999), ("127.0.0.1", 2999), ("127.0.0.1", 2001), ("vault.example.com", 2999)]
+            .map(|(name, last_year)| Identity::self_signed(name, last_year));
+    assert_eq!(serving(&good, &good).objects()[0]["spec"], CANARY);
+    assert_tells(&serving(&stranger, &good).failure(), "cannot trust Vault");
+    assert_tells(&serving(&expired, &expired).failure(), "expired");
+    assert_tells(&serving(&misnamed, &misnamed).failure(), "not valid for name");
 }
 
 #[test]
