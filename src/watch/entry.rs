@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::secrets::Target;
-use crate::records::{Seen, Source};
+use crate::records::{Record, Seen, Source};
 
 /// A refresh that brings no new record is repeated: git or the repo-server may be down, and a normal refresh can
 /// overwrite the request for a hard one. The wait doubles each time, so the last outlasts Argo CD's cache.
@@ -17,6 +17,9 @@ pub(super) struct Entry {
     pub(super) name: String,
     pub(super) version: u64,
     pub(super) source: Source,
+    pub(super) project: Option<String>,
+    /// The render got every secret that it asked for.
+    pub(super) complete: bool,
     pub(super) secrets: Vec<(Arc<Target>, Seen)>,
     pub(super) arrived: Instant,
     pub(super) owner_existed: bool,
@@ -31,7 +34,7 @@ impl Entry {
     pub(super) fn new(
         name: String,
         version: u64,
-        source: Source,
+        record: Record,
         secrets: Vec<(Arc<Target>, Seen)>,
         now: Instant,
     ) -> Self {
@@ -39,7 +42,9 @@ impl Entry {
         Self {
             name,
             version,
-            source,
+            complete: record.secrets.iter().all(|sighting| matches!(sighting.seen, Seen::Read { .. })),
+            project: record.app.project,
+            source: record.source,
             secrets,
             arrived: now,
             owner_existed,

@@ -14,7 +14,8 @@ use crate::{
 /// Argo CD acts on this annotation, and removes it when the refresh is done.
 pub(super) const REFRESH: &str = "argocd.argoproj.io/refresh";
 pub(crate) const AUTO_REFRESH: &str = "avp.kubernetes.io/auto-refresh";
-const ARGOCD_MANAGER: &str = "argocd-controller";
+/// The second is for a sync with `Replace=true`.
+const ARGOCD_MANAGERS: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
 
 /// Kubernetes orders the changes to one kind of object by this number.
 pub(super) fn version(metadata: &ObjectMeta) -> u64 {
@@ -29,6 +30,7 @@ fn entry<'a>(map: &'a Option<BTreeMap<String, String>>, key: &str) -> Option<&'a
 pub(super) struct Application {
     pub(super) uid: String,
     pub(super) version: u64,
+    pub(super) project: Option<String>,
     pub(super) refreshing: bool,
     pub(super) opted_out: bool,
     pub(super) synced: bool,
@@ -42,6 +44,7 @@ pub(super) type ApplicationObject = Object<Spec, Status>;
 
 #[derive(Clone, Debug, Deserialize)]
 pub(super) struct Spec {
+    project: Option<String>,
     source: Option<Source>,
     sources: Option<Vec<Source>>,
 }
@@ -88,6 +91,7 @@ impl Application {
         Self {
             uid: object.metadata.uid.clone().unwrap_or_default(),
             version: version(&object.metadata),
+            project: object.spec.project,
             refreshing: annotation(REFRESH).is_some(),
             opted_out: annotation(AUTO_REFRESH).is_some_and(|text| parse_switch(text) != Some(true)),
             synced: sync.status.as_deref() == Some("Synced"),
@@ -120,7 +124,8 @@ impl From<Seen> for Observation {
 impl Observation {
     pub(super) fn of_secret(metadata: &ObjectMeta) -> Self {
         let writes = metadata.managed_fields.iter().flatten();
-        let last = writes.map(|write| (&write.time, write.manager.as_deref() == Some(ARGOCD_MANAGER))).max();
+        let is_argocd = |manager: &str| ARGOCD_MANAGERS.contains(&manager);
+        let last = writes.map(|write| (&write.time, write.manager.as_deref().is_some_and(is_argocd))).max();
         let tracked =
             entry(&metadata.annotations, "argocd.argoproj.io/tracking-id").and_then(|id| id.split(':').next());
         let owner = tracked

@@ -12,7 +12,7 @@ use crate::{
     cluster::ObjectName,
     records::{Record, Seen, Sighting},
     secret::SecretId,
-    store::{file, kubernetes},
+    store::{self, file, kubernetes},
 };
 
 const RETRY_AFTER: Duration = Duration::from_secs(10);
@@ -39,7 +39,8 @@ impl Target {
     /// `None` for a secret whose changes cannot be told, or that cannot change.
     pub(super) fn of(record: &Record, sighting: &Sighting, by_tenant: bool) -> Option<Self> {
         let Sighting { path, version, kv_version, keys, seen } = sighting.clone();
-        if matches!(seen, Seen::Unread | Seen::Read { revision: None }) || version.is_some() {
+        let pinned = version.as_ref().is_some_and(|version| !store::is_alias(&record.store, version));
+        if matches!(seen, Seen::Unread | Seen::Read { revision: None }) || pinned {
             return None;
         }
         match record.store.as_str() {

@@ -146,7 +146,8 @@ impl State {
         let secrets = record.secrets.iter().filter_map(|sighting| {
             Some((self.secrets.follow(Target::of(&record, sighting, self.by_tenant)?), sighting.seen.clone()))
         });
-        let entry = Entry::new(name.clone(), stored.version, record.source.clone(), secrets.collect(), now);
+        let secrets = secrets.collect();
+        let entry = Entry::new(name.clone(), stored.version, record, secrets, now);
         self.tracked.entry(owner.clone()).or_default().add(entry);
         self.owners.insert(name, owner);
     }

@@ -19,6 +19,8 @@ struct World {
     refreshes: usize,
     deleted: Vec<String>,
     looks: usize,
+    /// Of the next record.
+    project: &'static str,
 }
 
 fn at(revision: u64) -> Seen {
@@ -33,11 +35,16 @@ impl World {
             state: State::new(options, false),
             now: Instant::now(),
             version: 100,
-            app: Application { sources: vec![("web".into(), "c1".into())], ..Application::default() },
+            app: Application {
+                sources: vec![("web".into(), "c1".into())],
+                project: Some("default".into()),
+                ..Application::default()
+            },
             secret: at(1).into(),
             refreshes: 0,
             deleted: Vec::new(),
             looks: 0,
+            project: "default",
         };
         world.render("first", "c1", at(1));
         world.wait(0.1);
@@ -60,7 +67,7 @@ impl World {
     fn record(&mut self, name: &str, commit: &str, store: &str, secrets: Value) {
         let record = json!({
             "version": 1,
-            "app": {"namespace": "argocd", "name": "web"},
+            "app": {"namespace": "argocd", "name": "web", "project": self.project},
             "source": {"path": "web", "commit": commit},
             "store": store,
             "secrets": secrets,
@@ -264,6 +271,42 @@ fn a_trial_of_other_parameters_at_the_present_commit_does_not_hide_the_live_rend
 }
 
 #[test]
+fn no_other_render_at_a_new_commit_is_taken_for_the_one_that_saw_nothing_new() {
+    type Render = fn(&mut World);
+    let others: [(&str, Render); 3] = [
+        ("refused", |world| world.render("other", "c2", Seen::Unread)),
+        ("an earlier trial", |world| {
+            world.record("other", "c2", "", json!([]));
+            world.wait(10.0);
+        }),
+        ("a namesake's trial", |world| {
+            world.project = "team";
+            world.record("other", "c2", "", json!([]));
+        }),
+    ];
+    for (about, render) in others {
+        let mut world = World::new();
+        render(&mut world);
+        world.change_app(|app| app.sources = vec![("web".into(), "c2".into())]);
+        world.wait(1.0);
+        world.write_secret(2, None);
+        world.wait(1.0);
+        assert_eq!(world.refreshes, 1, "{about}");
+    }
+}
+
+#[test]
+fn a_sync_is_the_apps_own_write_whether_it_applies_or_replaces() {
+    for (manager, writer) in
+        [("argocd-controller", Some("web")), ("argocd-application-controller", Some("web")), ("kubectl", None)]
+    {
+        let metadata =
+            json!({"labels": {"app.kubernetes.io/instance": "web"}, "managedFields": [{"manager": manager}]});
+        assert_eq!(Observation::of_secret(&serde_json::from_value(metadata).unwrap()).writer.as_deref(), writer);
+    }
+}
+
+#[test]
 fn an_app_that_is_made_again_is_refreshed_because_argocd_reuses_its_cached_render() {
     let mut world = World::new();
     world.hear(News::Applications("argocd".into(), Change::Deleted("web".into())));
@@ -293,4 +336,17 @@ fn another_store_is_polled_at_the_interval_but_never_for_a_pinned_version() {
     world.record("vault", "c1", "vault", json!([secret(Value::Null), secret(json!("1"))]));
     world.wait(130.0);
     assert_eq!((world.looks, world.refreshes), (3, 0));
+}
+
+#[test]
+fn a_stage_or_an_alias_is_polled_because_it_moves() {
+    let id = "0123456789abcdef0123456789abcdef";
+    let (aws, gcp) = ("awssecretsmanager", "gcpsecretmanager");
+    for (store, version, looks) in [(aws, "AWSPREVIOUS", 1), (aws, id, 0), (gcp, "prod", 1), (gcp, "3", 0)] {
+        let mut world = World::new();
+        let secret = json!({"path": "a", "version": version, "keys": [], "state": "read", "revision": "1"});
+        world.record("staged", "c1", store, json!([secret]));
+        world.wait(1.0);
+        assert_eq!(world.looks, looks, "{version}");
+    }
 }

@@ -13,7 +13,7 @@ const QUIET: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const BURST: u32 = 10;
 const REFILL: Duration = Duration::from_secs(30);
-/// How long after an app has moved to a commit the record of that render may come.
+/// How long before or after an app moves to a commit the record of that render may come.
 const RECORD_LAG: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 /// Refreshes in a row for what the app wrote itself. One that generates values would never come to rest.
@@ -144,7 +144,10 @@ impl Tracked {
 
     /// The record of the render that moved the app to its present commit replaces those made before, at other commits.
     ///
-    /// A later one at that commit may be a trial of other parameters, which Argo CD renders before it accepts them.
+    /// A render that sees nothing new leaves no record, so another one at that commit must not be taken for it:
+    /// - An earlier or later one may be a trial of other parameters, which Argo CD renders before it accepts them.
+    /// - A trial names the app without its namespace, so one for another project is a namesake's.
+    /// - One that failed is tried again.
     fn drop_superseded(&mut self, app: &Application, now: Instant) {
         let Some(moved_at) = self.moved_at else { return };
         self.drop_where(now, |old, new| {
@@ -152,8 +155,14 @@ impl Tracked {
                 new.source.commit.is_some() && new.source.commit.as_deref() == app.commit_at(&new.source.path);
             let earlier =
                 old.version < new.version && old.source.commit.is_some() && old.source.commit != new.source.commit;
-            let timely = new.arrived <= moved_at + RECORD_LAG;
-            present && earlier && timely && (old.source.path == new.source.path || app.sources.len() == 1)
+            let timely = new.arrived <= moved_at + RECORD_LAG && moved_at <= new.arrived + RECORD_LAG;
+            let own = new.project.is_none() || new.project == app.project;
+            present
+                && earlier
+                && timely
+                && own
+                && new.complete
+                && (old.source.path == new.source.path || app.sources.len() == 1)
         });
     }
 

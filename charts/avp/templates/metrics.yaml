@@ -24,8 +24,10 @@ metadata:
   labels: {{- include "avp.labels" . | nindent 4 }}
 spec:
   podSelector:
-    matchLabels:
-      app.kubernetes.io/name: {{ .Values.repoServer.name | quote }}
+    matchExpressions:
+      - key: app.kubernetes.io/name
+        operator: In
+        values: [{{ .Values.repoServer.name | quote }}, avp-watch]
   policyTypes: [Ingress]
   ingress:
     - from:

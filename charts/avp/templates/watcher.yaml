@@ -51,7 +51,10 @@ spec:
           volumeMounts:
             - {name: avp-config, mountPath: /home/argocd/cmp-server/config, readOnly: true}
             - {name: avp-files, mountPath: /etc/avp, readOnly: true}
+            # For a store's own program, such as bws.
+            - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: avp-config, configMap: {name: avp-config}}
         - {name: avp-files, secret: {secretName: avp-files, optional: true}}
+        - {name: tmp, emptyDir: {}}
 {{- end }}
