@@ -6,7 +6,7 @@ use super::{Rule, Survey};
 use crate::{
     app::App,
     diagnostic::{Diagnostic, Kind, Report, nearest},
-    resolve::{Gate, Resolver, Verdict},
+    resolve::{Gate, Kept, Resolver, Verdict},
     secret::Reference,
     workspace::Workspace,
 };
@@ -43,7 +43,8 @@ pub(crate) async fn look_up(
     let at_once = resolver.limits().secrets.max.max(1) as usize;
     let (mut faults, mut existing) = (Vec::new(), BTreeSet::new());
     for secrets in by_secret.into_values().collect::<Vec<_>>().chunks(at_once) {
-        let resolution = resolver.resolve(app, workspace, &secrets.iter().flatten().collect::<Vec<_>>()).await;
+        let references: Vec<_> = secrets.iter().flatten().collect();
+        let resolution = resolver.resolve(app, workspace, &references, &Kept::default()).await;
         existing.extend(resolution.secrets.into_keys().map(|secret| secret.path));
         faults.extend(resolution.faults.0);
     }

@@ -27,7 +27,7 @@ use crate::{
         parameters::Parameters,
         tool::{Tools, Trust},
     },
-    resolve::{Resolution, Resolver},
+    resolve::{Kept, Resolution, Resolver},
     secret::{Reference, Secrets},
     workers::Workers,
     workspace::Workspace,
@@ -107,14 +107,16 @@ impl Engine {
                 }
             }
         };
-        let resolution = self.resolve(job, &scanned.references().collect::<Vec<_>>(), stats).await;
+        let resolution = self.resolve(job, &scanned.references().collect::<Vec<_>>(), &Kept::default(), stats).await;
         self.fill(scanned, resolution, job.mode, options, stats).await
     }
 
     /// Fills a file that is no manifest.
     pub(crate) async fn generate_text(&self, job: Job<'_>, name: &str, text: &str) -> Result<String, Report> {
         let options = self.options(job.app)?;
-        let secrets = self.secrets_for(job, &fill::scan_text(name, text, &options), &mut Stats::default()).await?;
+        let secrets = self
+            .secrets_for(job, &fill::scan_text(name, text, &options), &Kept::default(), &mut Stats::default())
+            .await?;
         job.mode.apply(&secrets, |source| fill::fill_text(name, text, source, &options))
     }
 
@@ -164,20 +166,26 @@ impl Engine {
         Ok(Arc::new(scanned))
     }
 
-    async fn resolve(&self, job: Job<'_>, references: &[&Reference], stats: &mut Stats) -> Resolution {
+    async fn resolve(&self, job: Job<'_>, references: &[&Reference], kept: &Kept, stats: &mut Stats) -> Resolution {
         stats.placeholders = references.len();
         if job.mode == Mode::Mask {
             return self.resolver.authorise(job.app, job.workspace, references);
         }
-        let resolution = self.resolver.resolve(job.app, job.workspace, references).await;
+        let resolution = self.resolver.resolve(job.app, job.workspace, references, kept).await;
         stats.reads += resolution.reads;
         stats.ends("fetch");
         resolution
     }
 
     /// All that a scan asks for, or its faults and the stores' together.
-    async fn secrets_for(&self, job: Job<'_>, scan: &fill::Scan, stats: &mut Stats) -> Result<Secrets, Report> {
-        let resolution = self.resolve(job, &scan.references.iter().collect::<Vec<_>>(), stats).await;
+    async fn secrets_for(
+        &self,
+        job: Job<'_>,
+        scan: &fill::Scan,
+        kept: &Kept,
+        stats: &mut Stats,
+    ) -> Result<Secrets, Report> {
+        let resolution = self.resolve(job, &scan.references.iter().collect::<Vec<_>>(), kept, stats).await;
         let mut faults = scan.faults.clone();
         faults.append(resolution.faults);
         faults.or(resolution.secrets)

@@ -7,7 +7,7 @@ use crate::{
     diagnostic::{Diagnostic, Kind, Report},
     fill::{self, Options},
     render::helm::{Release, Staged},
-    resolve::Resolution,
+    resolve::{Kept, Resolution},
     secret::{Reference, SecretValue, Secrets},
 };
 
@@ -17,6 +17,7 @@ struct Filled {
     values: Value,
     references: Vec<Reference>,
     secrets: Secrets,
+    kept: Kept,
 }
 
 impl Engine {
@@ -31,10 +32,11 @@ impl Engine {
         let unfilled = staged.unfilled_values(&self.renderer.tools).await?;
         stats.ends("render");
         let scan = fill::scan_values(NAME, &unfilled, &options);
-        let secrets = self.secrets_for(job, &scan, stats).await?;
+        let kept = Kept::up_to(options.limits.secret_size.max as usize);
+        let secrets = self.secrets_for(job, &scan, &kept, stats).await?;
         let mut values = job.mode.apply(&secrets, |source| fill::fill_values(NAME, &unfilled, source, &options))?;
         spell_out_large_numbers(&unfilled, &mut values);
-        let filled = Filled { values, references: scan.references, secrets };
+        let filled = Filled { values, references: scan.references, secrets, kept };
         // From here on Helm's words, and even an object's name, can hold a value.
         let objects = self.render_filled(job, &staged, &filled, options, stats).await;
         objects.map_err(|report| Redactor::new(&filled.secrets, &unfilled, &filled.values).report(report))
@@ -65,7 +67,7 @@ impl Engine {
         } else {
             // With the first ones again, so that the render's record names them all.
             let all: Vec<_> = filled.references.iter().chain(scanned.references()).collect();
-            unchanged(&filled.secrets, self.resolve(job, &all, stats).await)?
+            unchanged(&filled.secrets, self.resolve(job, &all, &filled.kept, stats).await)?
         };
         self.fill(scanned, resolution, job.mode, options, stats).await
     }

@@ -2,14 +2,14 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering},
 };
 
 use futures::future::join_all;
 use tokio::sync::Semaphore;
 
 use super::{
-    Resolution,
+    Kept, Resolution,
     faults::Faults,
     gate::{Gate, Verdict},
     retry::{self, Patience},
@@ -47,6 +47,9 @@ pub(super) struct Fetched {
 /// The uses of each key of one secret.
 type Uses<'a> = BTreeMap<&'a str, Vec<&'a Reference>>;
 
+/// `None` for a read that was not started, because another had already found the store unreachable.
+type Answer = Option<Result<Secret, ReadError>>;
+
 /// What the gate has let through, by normal form. Only these are ever read.
 struct Authorised<'a>(BTreeMap<SecretId, Uses<'a>>);
 
@@ -58,15 +61,15 @@ struct Outcome<'a> {
 }
 
 impl Fetch<'_> {
-    pub(super) async fn run(&self, references: &[&Reference]) -> Fetched {
+    pub(super) async fn run(&self, references: &[&Reference], kept: &Kept) -> Fetched {
         let (mut outcome, mut fetched) = (Outcome::default(), Fetched::default());
         let authorised = match self.authorise(references, &mut outcome.faults) {
             Ok(authorised) => authorised,
             Err(fault) => return Fetched { resolution: Resolution::failed(fault.into()), ..fetched },
         };
-        let answers = self.read_all(&authorised).await;
+        let (answers, reads) = self.read_all(&authorised, kept).await;
+        fetched.resolution.reads = reads;
         for ((normal, uses), answer) in authorised.0.iter().zip(answers) {
-            fetched.resolution.reads += usize::from(answer.is_some());
             let seen = match answer {
                 Some(Ok(secret)) => self.hand_out(normal, uses, secret, &mut outcome),
                 Some(Err(error)) => {
@@ -134,27 +137,32 @@ impl Fetch<'_> {
         }
     }
 
-    /// `None` for a read that was not started, because another had already found the store unreachable.
-    async fn read_all(&self, authorised: &Authorised<'_>) -> Vec<Option<Result<Secret, ReadError>>> {
-        let (turns, down) = (&Semaphore::new(CONCURRENT_READS), &AtomicBool::new(false));
+    /// The answers, and how many the store was asked for.
+    async fn read_all(&self, authorised: &Authorised<'_>, kept: &Kept) -> (Vec<Answer>, usize) {
+        let (turns, down, asked) = (&Semaphore::new(CONCURRENT_READS), &AtomicBool::new(false), &AtomicUsize::new(0));
         let store = &self.gate.store.store;
         let reads = authorised.0.iter().map(|(secret, uses)| async move {
+            let keys = keys(uses);
+            if let Some(secret) = kept.take(store, secret, &keys) {
+                return Some(Ok(secret));
+            }
             let _turn = turns.acquire().await;
             if down.load(Ordering::Relaxed) {
                 return None;
             }
-            let keys = keys(uses);
+            asked.fetch_add(1, Ordering::Relaxed);
             let request = Request { secret, keys: &keys, workspace: self.workspace };
             let mut answer = self.patience.persist(&store.describe(secret), || store.read(request)).await;
             down.fetch_or(matches!(answer, Err(ReadError::Unreachable(_))), Ordering::Relaxed);
-            if let Ok(secret) = &mut answer {
+            if let Ok(read) = &mut answer {
+                kept.keep(store, secret, read);
                 // A thousand Secrets of a megabyte each must not all be held for one key of each.
-                let unwanted = secret.values.iter_mut().filter(|(key, _)| !keys.contains(*key));
+                let unwanted = read.values.iter_mut().filter(|(key, _)| !keys.contains(*key));
                 unwanted.for_each(|(_, value)| *value = serde_json::Value::Null.into());
             }
             Some(answer)
         });
-        join_all(reads.collect::<Vec<_>>()).await
+        (join_all(reads.collect::<Vec<_>>()).await, asked.load(Ordering::Relaxed))
     }
 
     fn hand_out<'r>(&self, normal: &SecretId, uses: &Uses<'r>, secret: Secret, outcome: &mut Outcome<'r>) -> Seen {

@@ -3,6 +3,7 @@
 mod faults;
 mod fetch;
 mod gate;
+mod kept;
 mod operator;
 mod overrides;
 mod probe;
@@ -15,12 +16,15 @@ use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use prometheus_client::registry::Registry;
 
-pub(crate) use self::gate::{Gate, Verdict};
 use self::{
     fetch::Fetch,
     operator::Operator,
     retry::Patience,
     stores::{Layers, OpenStore, Stores},
+};
+pub(crate) use self::{
+    gate::{Gate, Verdict},
+    kept::Kept,
 };
 use crate::{
     app::App,
@@ -162,8 +166,9 @@ impl Resolver {
         app: &App,
         workspace: Option<&Workspace>,
         references: &[&Reference],
+        kept: &Kept,
     ) -> Resolution {
-        self.try_resolve(app, workspace, references).await.unwrap_or_else(Resolution::failed)
+        self.try_resolve(app, workspace, references, kept).await.unwrap_or_else(Resolution::failed)
     }
 
     /// The faults that a policy would give, with no read.
@@ -225,6 +230,7 @@ impl Resolver {
         app: &App,
         workspace: Option<&Workspace>,
         references: &[&Reference],
+        kept: &Kept,
     ) -> Result<Resolution, Report> {
         if references.is_empty() {
             self.terms(app, self.operator.known()?)?;
@@ -234,7 +240,7 @@ impl Resolver {
         let terms = self.terms(app, self.operator.current().await?)?;
         let own_settings = terms.overrides.iter().any(|(name, _)| overrides::concerns_store(name));
         let gate = self.gate_to(self.open(&terms).await?, app, terms)?;
-        let fetched = self.fetch(&gate, app, workspace).run(references).await;
+        let fetched = self.fetch(&gate, app, workspace).run(references, kept).await;
         if fetched.refused {
             self.operator.doubt_secrets();
         }

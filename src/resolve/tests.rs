@@ -45,7 +45,8 @@ impl Setup {
         let references: Vec<_> = wanted.iter().enumerate().map(reference).collect();
         let (resolver, app) =
             (self.resolver.clone(), App { project: Some("team".into()), for_argocd, ..App::default() });
-        let render = async move { resolver.resolve(&app, None, &references.iter().collect::<Vec<_>>()).await };
+        let render =
+            async move { resolver.resolve(&app, None, &references.iter().collect::<Vec<_>>(), &Kept::default()).await };
         tokio::spawn(render).await.unwrap()
     }
 

@@ -85,7 +85,7 @@ pub(crate) struct Request<'a> {
     pub(crate) workspace: Option<&'a Workspace>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Secret {
     pub(crate) values: Values,
     /// The store's own mark of this state. Never derived from a value.

@@ -123,6 +123,18 @@ fn filling_first_gives_the_values_that_filling_afterwards_does() {
 }
 
 #[test]
+fn a_secret_that_values_and_templates_both_use_is_read_once_while_it_fits() {
+    let template = "{{ .Values.a | upper }}/<path:db#password>/<path:other#key>";
+    let app = filling(chart(template, &[("values.yaml", "a: <path:db#user>")]), json!([]));
+    for (room, reads) in [("1MiB", 2), ("10", 3)] {
+        let secrets = format!("{SECRETS}\nother: {{key: x}}");
+        let sidecar = Sidecar::avp().secrets(&secrets).env("AVP_MAX_SECRET_SIZE", room).start();
+        assert_eq!(value(sidecar.client("avp").generate(&app)), "ADMIN/hunter2/x");
+        assert_eq!(calls(&sidecar, 1)[0]["reads"], reads);
+    }
+}
+
+#[test]
 fn a_long_number_keeps_its_digits() {
     let app = chart(
         "{{ cat .Values.id (add1 .Values.small) | quote }}",
