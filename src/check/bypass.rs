@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use globset::Glob;
+use globset::GlobBuilder;
 
 use super::{
     finding::Rule,
@@ -121,7 +121,10 @@ impl Reach<'_> {
 }
 
 fn directory_files(folder: &Path, options: &Node) -> Vec<PathBuf> {
-    let glob = |name| Some(Glob::new(options.string(name).filter(|glob| !glob.is_empty())?).ok()?.compile_matcher());
+    let glob = |name| {
+        let text = options.string(name).filter(|text| !text.is_empty())?;
+        Some(GlobBuilder::new(text).empty_alternates(true).build().ok()?.compile_matcher())
+    };
     let (include, exclude) = (glob("include"), glob("exclude"));
     let is_read = |name: &Path| {
         name.extension().and_then(OsStr::to_str).is_some_and(|extension| inspect::MANIFESTS.contains(&extension))

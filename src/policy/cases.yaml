@@ -98,3 +98,19 @@
 - {about: an empty project, rules: [{projects: [""], deny: [root]}], error: it is empty}
 - {about: an empty key, rules: [{projects: [a], deny: ["db#"]}], error: it is empty}
 - {about: a path that climbs, rules: [{projects: [a], deny: ["../a.yaml"]}], error: write the path in full}
+- about: a choice may be empty
+  rules: [{projects: [a], allow: ["*"]}, {projects: ["a{,-*}"], deny: ["b:root{,-*}"]}]
+  project: a
+  allowed: ["b:rooted"]
+  denied: ["b:root", "b:root-old"]
+- about: a deny holds under a repo pattern that ends in a slash
+  rules: [{repos: ["*"], allow: ["*"]}, {repos: ["https://git.example.com/a/"], deny: ["b:root"]}]
+  repo: https://git.example.com/a/apps.git
+  allowed: ["b:db"]
+  denied: ["b:root"]
+- {about: a namespace alone, rules: [{projects: [a], deny: ["b:"]}], error: add `*`}
+- {about: a regular expression, rules: [{projects: [a], deny: ["b:.*"]}], error: no regular expression}
+- {about: an anchored one, rules: [{projects: [a], deny: ["^b:db$"]}], error: no regular expression}
+- {about: a placeholder, rules: [{projects: [a], deny: ["<path:b:db#k>"]}], error: only the path}
+- {about: a shell's variable, rules: [{projects: [a], deny: ["${project}:*"]}], error: with no `$`}
+- {about: an SSH address with no login, rules: [{repos: ["git.example.com:a/*"], deny: [root]}], error: write git@}

@@ -9,7 +9,7 @@ const PROJECT: &str = "{project}";
 
 /// `*` matches any text, `/` and `:` included, so that a `deny` has no gaps.
 fn compile(text: &str, any_case: bool) -> Result<GlobMatcher, String> {
-    let glob = GlobBuilder::new(text).case_insensitive(any_case).backslash_escape(true).build();
+    let glob = GlobBuilder::new(text).case_insensitive(any_case).backslash_escape(true).empty_alternates(true).build();
     glob.map(|glob| glob.compile_matcher())
         .map_err(|error| format!("{text:?} is not a valid pattern: {}", error.kind()))
 }
@@ -23,6 +23,14 @@ fn refuse_slips(text: &str) -> Result<(), String> {
         "it is empty; put each pattern in double quotes"
     } else if plain.starts_with('!') {
         "`!` does not negate here; write a `deny`"
+    } else if plain.starts_with('<') {
+        "write only the path of the placeholder"
+    } else if plain.starts_with('^') || plain.ends_with('$') || plain.starts_with(".*") || plain.contains(":.*") {
+        "it is a glob and no regular expression, so `*` alone matches any text"
+    } else if plain.contains("${") {
+        "write {project} with no `$`"
+    } else if plain.ends_with(':') {
+        "add `*` for every name in the namespace"
     } else if plain.match_indices(',').any(is_outside_braces) {
         "give each pattern an item of its own, or write [,] for a comma in a name"
     } else if plain.contains(char::is_whitespace) {
@@ -67,6 +75,8 @@ pub(super) struct RepoPattern {
     host: NamePattern,
     host_without_port: NamePattern,
     path: NamePattern,
+    /// What lies under a path that ends in `/`.
+    folder: Option<NamePattern>,
 }
 
 impl TryFrom<String> for RepoPattern {
@@ -76,10 +86,14 @@ impl TryFrom<String> for RepoPattern {
         refuse_slips(&text)?;
         let normal = host_and_path(&text).ok_or_else(|| format!("{text:?} is not a plain repo URL"))?;
         let (host, path) = normal.split_once('/').unwrap_or((&normal, "*"));
+        if without_port(host).contains(':') && !host.starts_with('[') {
+            return Err(format!("{text:?} is not a valid pattern: write git@ before the host, or a / after it"));
+        }
         Ok(Self {
             host: NamePattern::new(host)?,
             host_without_port: NamePattern::new(without_port(host))?,
             path: NamePattern::new(path)?,
+            folder: text.trim().ends_with('/').then(|| NamePattern::new(&format!("{path}/*"))).transpose()?,
         })
     }
 }
@@ -93,7 +107,8 @@ impl RepoPattern {
     /// Another port may be the same server's SSH, or somebody else's service.
     pub(super) fn matches_on_any_port(&self, repo: &str) -> bool {
         let (host, path) = repo.split_once('/').unwrap_or((repo, ""));
-        self.host_without_port.matches(without_port(host)) && self.path.matches(path)
+        self.host_without_port.matches(without_port(host))
+            && self.folder.iter().chain([&self.path]).any(|pattern| pattern.matches(path))
     }
 }
 

@@ -82,9 +82,9 @@ pub(crate) fn secrets_in(namespace: &str) -> kube::core::Request {
 }
 
 /// Whether a Secret holds a login of Argo CD or the cluster, or `avp`'s settings. Those may reach the sidecar
-/// through `envFrom`, under a name that it never learns.
+/// through `envFrom`, under a name that it never learns. A Helm release holds every Secret that its chart made.
 pub(super) fn is_credential<'a>(kind: &str, mut labels: impl Iterator<Item = &'a String>, values: &Values) -> bool {
-    ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"].contains(&kind)
+    ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token", "helm.sh/release.v1"].contains(&kind)
         || labels.any(|label| label == "argocd.argoproj.io/secret-type")
         || values.keys().any(|key| key.to_ascii_uppercase().starts_with("AVP_"))
 }

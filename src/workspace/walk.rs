@@ -46,7 +46,7 @@ impl Workspace {
         let Some(folder) = self.resolve(from, folder)?.filter(|folder| self.is_folder(folder)) else {
             return Ok(Vec::new());
         };
-        let glob = GlobBuilder::new(rest).literal_separator(true).build().map_err(|error| {
+        let glob = GlobBuilder::new(rest).literal_separator(true).empty_alternates(true).build().map_err(|error| {
             Diagnostic::input(format!("{pattern:?} is no glob: {}", error.kind())).help("write one such as envs/*.yaml")
         })?;
         let glob = glob.compile_matcher();

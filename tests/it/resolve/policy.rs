@@ -143,8 +143,9 @@ fn argocds_own_credentials_need_a_rule_that_names_them() {
     secret("repo", "Opaque", json!({"labels": {"argocd.argoproj.io/secret-type": "repository"}}));
     let account = json!({"annotations": {"kubernetes.io/service-account.name": "avp"}});
     secret("token", "kubernetes.io/service-account-token", account);
+    secret("release", "helm.sh/release.v1", json!({}));
 
-    for (name, reads) in [("argocd-secret", 0), ("avp-files", 0), ("repo", 1), ("token", 2)] {
+    for (name, reads) in [("argocd-secret", 0), ("avp-files", 0), ("repo", 1), ("token", 2), ("release", 3)] {
         let message = tenants.render("red", &format!("<path:{name}#key> <path:{name}#kye>")).unwrap_err();
         assert_says(&message, &["is protected", "with no wildcard"]);
         assert!(!message.contains("has no key"), "{message}");
