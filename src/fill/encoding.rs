@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
 use regex::Regex;
 
-use super::{budget::Budget, modifier};
+use super::{budget::Budget, modifier, placeholder::candidates};
 use crate::{diagnostic::Diagnostic, manifest};
 
 #[derive(Clone, Copy)]
@@ -98,7 +98,18 @@ pub(super) fn is_wrapped_base64(text: &str) -> bool {
     let mut lines = text.lines().rev();
     let last = lines.next().unwrap_or_default().len();
     let width = lines.next().unwrap_or_default().len();
-    width >= last.max(SHORTEST_BASE64) && lines.all(|line| line.len() == width)
+    width >= last.max(SHORTEST_BASE64) && lines.all(|line| line.len() == width) && !is_value_a_line(text, width)
+}
+
+/// Results of `b64enc` on lines of their own can be of one length by chance.
+fn is_value_a_line(text: &str, width: usize) -> bool {
+    const USUAL_WIDTHS: [usize; 3] = [60, 64, 76];
+    let decode = |line| String::from_utf8(BASE64_STANDARD.decode(line).ok()?).ok();
+    let Some(lines) = text.lines().map(decode).collect::<Option<Vec<_>>>() else { return false };
+    let whole = |text: &str| candidates(text, false).filter(|found| found.parsed.is_ok()).count();
+    let none_is_cut = lines.iter().map(|line| whole(line)).sum::<usize>() == whole(&lines.concat());
+    let each_ends_in_one = || lines.iter().all(|line| whole(line) > 0 && line.ends_with('>'));
+    none_is_cut && (!USUAL_WIDTHS.contains(&width) || each_ends_in_one())
 }
 
 /// Each placeholder whose brackets `toJson` escaped, once or more, with one level of escapes undone.

@@ -10,7 +10,7 @@ use crate::{diagnostic::Diagnostic, manifest::json};
 enum Within {
     /// Nothing on the line says what is meant, or it is a comment or part of a block scalar.
     Text,
-    /// An unquoted value, after its key.
+    /// An unquoted value, after its key or a list's dash.
     Plain,
     SingleQuotes,
     DoubleQuotes,
@@ -21,6 +21,7 @@ enum Within {
 pub(super) struct Surroundings {
     within: Within,
     starts_line: bool,
+    starts_value: bool,
     ends_line: bool,
     /// Where parsing failed.
     broken_line: usize,
@@ -39,7 +40,13 @@ impl Surroundings {
             while let Some(span) = spans.next_if(|span| span.start < end) {
                 reader.read(text.get(at..span.start).unwrap_or_default());
                 let (starts_line, ends_line) = (span.start == start, span.end >= content_end);
-                found.push(Self { within: reader.within, starts_line, ends_line, broken_line });
+                found.push(Self {
+                    within: reader.within,
+                    starts_line,
+                    starts_value: reader.may_open,
+                    ends_line,
+                    broken_line,
+                });
                 reader.read("x");
                 at = span.end;
             }
@@ -71,6 +78,9 @@ impl Surroundings {
             Within::SingleQuotes => value.contains(['\'', '\n', '\r']),
             // It may stand for whole lines, or be a collection.
             _ if self.starts_line || json::is_valid(value) => false,
+            Within::Plain if self.starts_value && value.starts_with(['#', '*', '&', '!', '|', '>', '%', '@', '`']) => {
+                true
+            }
             Within::Plain => unended.contains(BREAKS) || value.contains(" #") || value.contains(": "),
             Within::Text => unended.contains(BREAKS),
         }
@@ -103,7 +113,9 @@ impl Line {
                 (_, '"') if self.may_open => self.within = Within::DoubleQuotes,
                 (_, '\'') if self.may_open => self.within = Within::SingleQuotes,
                 (_, '#') if self.previous.is_whitespace() => (self.within, self.is_free) = (Within::Text, true),
-                (_, ' ' | '\t') if self.previous == ':' => self.within = Within::Plain,
+                (_, ' ' | '\t') if self.previous == ':' || self.previous == '-' && self.may_open => {
+                    self.within = Within::Plain
+                }
                 _ => {}
             }
             self.may_open = ":,[{".contains(c) || self.may_open && (c.is_whitespace() || c == '-');

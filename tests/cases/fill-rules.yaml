@@ -125,6 +125,20 @@ cases:
   - {about: base64 among text, text: "Basic dTo8cGF0aDphcHAjdXNlcj4=", want: "Basic dTphZG1pbg=="}
   - {about: base64 in a path, text: "https://h/x/PHBhdGg6YXBwI3VzZXI+/y", want: "https://h/x/YWRtaW4=/y"}
   - {about: base64 over lines, text: "dXNlcm5hbWU9PHBhdGg6\nYXBwI3VzZXI+\n", want: "dXNlcm5hbWU9YWRtaW4=\n"}
+  - {about: base64 values on lines of one length, text: "PHBhdGg6YXBwI3VzZXI+\nPHBhdGg6YXBwI3N0YXI+\n", want: "YWRtaW4=\nKlh5Nw==\n"}
+  - about: also where that is a usual width
+    text: "eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4PHBhdGg6YXBwI3VzZXI+\nPHBhdGg6YXBwI3N0YXI+"
+    want: "eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4YWRtaW4=\nKlh5Nw=="
+  - about: base64 over lines, with the placeholder inside one
+    text: "PHBhdGg6YXBwI3VzZXI+eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4\neQ=="
+    want: YWRtaW54eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh4eHh5
+  - {about: a block of one line is YAML, text: "a: <path:app#hash>\n", want: "a: \"a #b\"\n"}
+  - {about: one line with no line break is text, text: "A: <path:app#hash>", want: "A: a #b"}
+  - {about: broken YAML and an alias's sign, key: c.yaml, text: "v: @v@\na: <path:app#star>", error: [does not parse]}
+  - {about: which does no harm after text, key: c.yaml, text: "v: @v@\na: x<path:app#star>", want: "v: @v@\na: x*Xy7"}
+  - {about: broken YAML and a list's item, key: c.yaml, text: "v: @v@\nl:\n- <path:app#hash>", error: [does not parse]}
+  - {about: broken JSON and a list's item, key: c.json, text: "// c\n[\n\"<path:app#hard>\"\n]", error: [jsonEscape]}
+  - {about: a document that is one scalar, key: c.yaml, text: "a: <path:app#hash>\n---\n<path:app#nested>\n", error: [line 3]}
   - {about: a binary value under base64, text: PHBhdGg6YXBwI2JpbmFyeT4=, want: /wAB}
   - {about: a placeholder in Latin-1 under base64, text: 6TxwYXRoOmFwcCN1c2VyPg==, want: 6WFkbWlu}
   - {about: a binary value through base64encode, text: "<path:app#binary | base64encode>", want: /wAB}

@@ -66,7 +66,7 @@ struct Position {
 }
 
 pub(super) fn recognise(builder: &mut Builder, text: &str, context: Context) -> Built<Recognised> {
-    let may_be_yaml = context.format != Format::Unknown || text.trim().contains('\n');
+    let may_be_yaml = context.format != Format::Unknown || text.contains('\n');
     if context.format == Format::Other || !may_be_yaml && !json::starts_like(text) {
         return Ok(Recognised::Text);
     }
@@ -101,11 +101,14 @@ fn broken_line(skeleton: &str, format: Format, limits: &Limits) -> Option<usize>
     if format == Format::Unknown {
         return None;
     }
-    match tree::parse(skeleton, limits) {
-        Err(error) => Some(skeleton.bytes().take(error.offset).filter(|byte| *byte == b'\n').count() + 1),
-        // Compact JSON after a // comment is one long scalar to YAML.
-        Ok(_) => (format == Format::Json && skeleton.contains("\":")).then_some(1),
-    }
+    let offset = match tree::parse(skeleton, limits) {
+        Err(error) => error.offset,
+        // JSON after a // comment can be one long scalar to YAML.
+        Ok(_) if format == Format::Json && skeleton.contains('"') => 0,
+        Ok(roots) if roots.iter().all(|root| root.text().is_some()) => return None,
+        Ok(roots) => roots.iter().find(|root| root.text().is_some_and(|text| !text.is_empty()))?.span.start,
+    };
+    Some(skeleton.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1)
 }
 
 impl Document {
