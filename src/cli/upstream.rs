@@ -17,8 +17,10 @@ use crate::{
 
 /// avp, under the name and the command line of argocd-vault-plugin
 #[derive(Parser)]
-#[command(name = "argocd-vault-plugin")]
+#[command(name = "argocd-vault-plugin", args_override_self = true, mut_args = |arg| arg.global(true))]
 pub(super) struct Upstream {
+    #[command(flatten)]
+    settings: SettingsFlags,
     #[command(subcommand)]
     command: Command,
 }
@@ -29,8 +31,6 @@ enum Command {
     Generate {
         /// A folder, a file, or - for standard input
         path: PathBuf,
-        #[command(flatten)]
-        settings: SettingsFlags,
     },
     /// Print the version
     Version,
@@ -38,11 +38,11 @@ enum Command {
 
 impl Upstream {
     pub(super) async fn run(self, environment: Settings) -> Result<(), Report> {
-        let Command::Generate { path, settings } = self.command else {
+        let Command::Generate { path } = self.command else {
             let line = concat!("argocd-vault-plugin v1.18.1 (as provided by avp ", env!("CARGO_PKG_VERSION"), ")\n");
             return output::print(line.as_bytes());
         };
-        let session = Session::open(environment, &settings.into(), Mode::Fill).await?;
+        let session = Session::open(environment, &self.settings.into(), Mode::Fill).await?;
         let input = if path.is_dir() {
             Input::Verbatim(session.workspace(&path)?)
         } else {

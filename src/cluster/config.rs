@@ -1,11 +1,15 @@
 //! Finding the cluster as kubectl does.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use kube::{
     Config,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::{diagnostic::Diagnostic, settings::Settings};
 
@@ -38,13 +42,14 @@ impl Location {
         let mut merged = Kubeconfig::default();
         for file in &files {
             merged = Kubeconfig::read_from(file)
-                .and_then(|next| merged.merge(next))
+                .and_then(|next| merged.merge(as_kubectl_reads(next)))
                 .map_err(|error| explain(&error).at(file.display()))?;
         }
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        Config::from_custom_kubeconfig(merged, &options)
-            .await
-            .map_err(|error| files.iter().fold(explain(&error), |fault, file| fault.at(file.display())))
+        let config = Config::from_custom_kubeconfig(merged, &options).await.map_err(|error| explain(&error));
+        config
+            .and_then(with_credentials)
+            .map_err(|fault| files.iter().fold(fault, |fault, file| fault.at(file.display())))
     }
 
     fn in_cluster(&self) -> Result<Config, Diagnostic> {
@@ -57,6 +62,43 @@ impl Location {
                 .help("mount its token at /var/run/secrets/kubernetes.io/serviceaccount")
         })
     }
+}
+
+/// To kubectl an empty field is an absent one, and a server with no scheme speaks HTTPS.
+fn as_kubectl_reads(mut file: Kubeconfig) -> Kubeconfig {
+    let unset = |field: &mut Option<String>| drop(field.take_if(|text| text.is_empty()));
+    unset(&mut file.current_context);
+    for cluster in file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        unset(&mut cluster.tls_server_name);
+        unset(&mut cluster.certificate_authority_data);
+        unset(&mut cluster.proxy_url);
+        if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
+            server.insert_str(0, "https://");
+        }
+    }
+    for user in file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        unset(&mut user.client_certificate_data);
+        user.client_key_data.take_if(|key| key.expose_secret().is_empty());
+    }
+    file
+}
+
+/// `kube` would take a missing file for a lost connection, and a token's final line break for part of it.
+fn with_credentials(mut config: Config) -> Result<Config, Diagnostic> {
+    let user = &mut config.auth_info;
+    // The path is not quoted: it could be a key that was pasted into the wrong field.
+    let read = |field: &str, file: &Option<String>| {
+        let text = file.as_ref().filter(|file| !file.is_empty()).map(fs::read_to_string).transpose();
+        text.map_err(|error| Diagnostic::io(format!("read the kubeconfig's `{field}`"), &error))
+    };
+    if user.client_certificate_data.is_none() {
+        read("client-certificate", &user.client_certificate)?;
+        read("client-key", &user.client_key)?;
+    }
+    // A 401 has the kubeconfig loaded again, and so a renewed token read.
+    let token = read("tokenFile", &user.token_file.take())?.map(SecretString::from).or(user.token.take());
+    user.token = token.map(|token| token.expose_secret().trim().into());
+    Ok(config)
 }
 
 /// Errors from parsing quote the file, which holds credentials.

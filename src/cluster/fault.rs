@@ -79,7 +79,7 @@ impl Fault {
             Self::Setup(fault) => fault.clone(),
             Self::Unreachable { server, cause } => {
                 Diagnostic::new(Kind::Unavailable, format!("cannot reach the Kubernetes API server {server}: {cause}"))
-                    .help("check that it is up, and that no NetworkPolicy or firewall is in the way")
+                    .help("check that it is up, and that no NetworkPolicy, firewall or HTTPS_PROXY is in the way")
             }
             Self::Certificate { server, cause } => Diagnostic::config(format!(
                 "the certificate of the Kubernetes API server {server} is not trusted: {cause}"

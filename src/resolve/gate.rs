@@ -33,7 +33,16 @@ pub(crate) enum Verdict {
 }
 
 pub(super) fn path_validation(settings: &Settings) -> Result<Option<Regex>, Diagnostic> {
-    settings.parse("AVP_PATH_VALIDATION", "a regular expression")
+    let Some(text) = settings.get("AVP_PATH_VALIDATION") else { return Ok(None) };
+    // In `[\w-/]`, Go takes the dash for itself.
+    let text = ["\\w-", "\\d-", "\\s-"]
+        .iter()
+        .fold(text.to_owned(), |text, class| text.replace(class, &class.replace('-', "\\-")));
+    Regex::new(&text).map(Some).map_err(|error| {
+        let cause = error.to_string().rsplit("error: ").next().unwrap_or_default().to_owned();
+        Diagnostic::config(format!("the setting AVP_PATH_VALIDATION is not valid: {cause}"))
+            .help("it must be a regular expression")
+    })
 }
 
 impl Gate {

@@ -147,6 +147,15 @@ async fn path_validation_judges_the_path_as_it_was_typed() {
 }
 
 #[tokio::test]
+async fn path_validation_takes_a_dash_after_a_class_as_go_does() {
+    let setup = Setup::new(&[("AVP_PATH_VALIDATION", r"^[\w-/]+$")], None).await;
+    assert_eq!(setup.faults(&["db#password"]).await, "");
+    assert!(setup.faults(&["team:db#password"]).await.contains("disallowed"));
+    let broken = Settings::default().with([("AVP_PATH_VALIDATION", "(db")]);
+    assert!(gate::path_validation(&broken).unwrap_err().message.ends_with("not valid: unclosed group"));
+}
+
+#[tokio::test]
 async fn too_many_secrets_are_refused_before_any_read() {
     let setup = Setup::new(&[("AVP_MAX_SECRETS", "1")], None).await;
     assert_eq!(setup.faults(&["db#password", "argocd:db#password"]).await, "");

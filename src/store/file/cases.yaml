@@ -45,3 +45,4 @@
 - {file: "app:\n  k: {canary,b}", error: in braces}
 - file: "app: {a: &a x, b: *a, c: {}, d: {e: ''}, f: {g: null}}"
   keys: {a: x, b: x, c: {}, d: {e: ""}, f: {g: null}}
+- {file: "app: {k: 'ENC[canary]'}\nsops: {mac: 'ENC[canary]'}", error: encrypted with sops}

@@ -47,6 +47,10 @@ impl Contents {
 
     fn add(&mut self, document: &Value, namespace: &str) -> Result<(), Diagnostic> {
         match (document, document["kind"].as_str()) {
+            _ if document["sops"]["mac"].is_string() => {
+                Err(Diagnostic::config("the secrets file is encrypted with sops")
+                    .help("write --secrets <(sops decrypt FILE), or use the store AVP_TYPE=sops"))
+            }
             (_, Some("Secret")) => self.add_manifest(document, namespace),
             (_, Some("List" | "SecretList")) => {
                 let items = document["items"].as_array().into_iter().flatten();

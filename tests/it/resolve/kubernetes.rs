@@ -63,7 +63,10 @@ fn a_server_that_is_down_one_that_is_wrongly_certified_and_a_bad_token_are_told_
     for (kubeconfig, words) in [
         (kubeconfig_for(&format!("https://127.0.0.1:{}", free_port()), &stranger), "cannot reach the Kubernetes API"),
         (kubeconfig_for(cluster.url(), &stranger), "is not trusted: another authority signed it"),
-        (kubeconfig_for(cluster.url(), cluster.authority()), "does not accept the credentials"),
+        (
+            kubeconfig_for(&cluster.url().replace("https://", ""), cluster.authority()),
+            "does not accept the credentials",
+        ),
         (write(temp_dir().keep().join("config"), format!("users: {CANARY}")), "the kubeconfig is not valid"),
         ("/absent".into(), "no kubeconfig was found"),
     ] {
@@ -82,6 +85,25 @@ fn kubeconfig_and_context_are_chosen_as_kubectl_chooses_them() {
     assert_says(&fill(&mut merged(), &texts).failure(), &["no context \"elsewhere\""]);
     assert_eq!(first(&fill(merged().args(["--context", "test"]), &texts).objects()), CANARY);
     assert_eq!(first(&fill(merged().arg("--kubeconfig").arg(&account.kubeconfig), &texts).objects()), CANARY);
+}
+
+#[test]
+fn a_kubeconfig_that_kubectl_reads_is_read() {
+    let (cluster, namespace, account) = namespace_with_secret();
+    let token = format!("{}\n", account.token);
+    let files = folder(&[("token", &token), ("first", "current-context: ''")]);
+    let users = [
+        json!({"tokenFile": files.path().join("token")}),
+        json!({"token": account.token, "client-certificate-data": "", "client-key-data": ""}),
+    ];
+    for user in users {
+        let list = std::env::join_paths([files.path().join("first"), cluster.kubeconfig(user)]).unwrap();
+        cluster.kubectl().env("KUBECONFIG", &list).args(["get", "secret", "db", "-n", &namespace]).run().success();
+        let outcome = fill(&mut generate(Path::new(&list), &namespace), &["<path:db#password>"]);
+        assert_eq!(first(&outcome.objects()), CANARY);
+    }
+    let keyless = cluster.kubeconfig(json!({"client-certificate": cluster.authority().file(), "client-key": CANARY}));
+    assert_says(&fill(&mut generate(&keyless, &namespace), &["<path:db#password>"]).failure(), &["`client-key`"]);
 }
 
 #[test]

@@ -41,7 +41,14 @@ fn upstreams_name_takes_its_flags_and_logs_no_value() {
     let files = folder(&[("config.json", r#"{"AVP_TYPE": "kubernetessecret"}"#)]);
     let mut command = avp_as("argocd-vault-plugin");
     command.current_dir(&files).env("KUBECONFIG", cluster.secret_reader(&namespace).kubeconfig);
-    command.args(["generate", "-", "--config-path=config.json", "--disable-token-cache", "--verbose-sensitive-output"]);
+    command.args([
+        "--config-path=config.json",
+        "generate",
+        "-",
+        "--secret-name=outranked",
+        "--disable-token-cache",
+        "--verbose-sensitive-output",
+    ]);
     command.args(["--secret-name", &format!("{namespace}:settings")]);
 
     let outcome = fill(&mut command, &[&format!("<path:{namespace}:db#password>")]);
