@@ -1,6 +1,10 @@
 //! Shares the processors between calls.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    cell::RefCell,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use tokio::sync::Semaphore;
 
@@ -11,10 +15,22 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// How many such children there may be for each processor.
 const SLOW_CHILDREN: usize = 4;
 
+thread_local! {
+    /// Alive while somebody waits for this thread's job.
+    static WAITER: RefCell<Option<Weak<()>>> = const { RefCell::new(None) };
+}
+
 pub(crate) struct Workers {
     threads: Arc<Semaphore>,
-    busy_children: Semaphore,
-    all_children: Semaphore,
+    pub(crate) renders: Lane,
+    /// Apart, so that a repository that hangs holds up no render that does without one.
+    pub(crate) downloads: Lane,
+}
+
+/// Turns for children.
+pub(crate) struct Lane {
+    busy: Semaphore,
+    all: Semaphore,
 }
 
 impl Workers {
@@ -22,29 +38,59 @@ impl Workers {
         Self {
             // One more, so that a long job does not stop short ones on a single processor.
             threads: Arc::new(Semaphore::new(parallelism + 1)),
-            busy_children: Semaphore::new(parallelism),
-            all_children: Semaphore::new(parallelism * (1 + SLOW_CHILDREN)),
+            renders: Lane::new(parallelism),
+            downloads: Lane::new(parallelism),
         }
     }
 
-    /// Runs `work` off the async threads.
+    /// Runs `work` off the async threads. Dropping the future ends it at its next [`still_awaited`].
     pub(crate) async fn compute<T, E>(&self, work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>
     where
         T: Send + 'static,
         E: From<Diagnostic> + Send + 'static,
     {
         let turn = self.threads.clone().acquire_owned().await;
+        let waiter = Arc::new(());
+        let watched = Arc::downgrade(&waiter);
         let job = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+            let _job = Job::start(watched, turn);
             work()
         });
         job.await.map_err(|_| panicked())?
     }
+}
+
+/// Leaves its thread clean for other work, after a panic too.
+struct Job<T>(T);
+
+impl<T> Job<T> {
+    fn start(waiter: Weak<()>, turn: T) -> Self {
+        WAITER.set(Some(waiter));
+        Self(turn)
+    }
+}
+
+impl<T> Drop for Job<T> {
+    fn drop(&mut self) {
+        WAITER.take();
+    }
+}
+
+/// For a long job to call now and then. It fails once the job's call has ended.
+pub(crate) fn still_awaited() -> Result<(), Diagnostic> {
+    let abandoned = WAITER.with_borrow(|waiter| waiter.as_ref().is_some_and(|waiter| waiter.strong_count() == 0));
+    if abandoned { Err(Diagnostic::new(Kind::Deadline, "the call has ended")) } else { Ok(()) }
+}
+
+impl Lane {
+    fn new(parallelism: usize) -> Self {
+        Self { busy: Semaphore::new(parallelism), all: Semaphore::new(parallelism * (1 + SLOW_CHILDREN)) }
+    }
 
     /// Runs a future that starts a child, when there is room for one.
     pub(crate) async fn child<T>(&self, run: impl Future<Output = T>) -> T {
-        let _place = self.all_children.acquire().await;
-        let turn = self.busy_children.acquire().await;
+        let _place = self.all.acquire().await;
+        let turn = self.busy.acquire().await;
         tokio::pin!(run);
         if let Ok(result) = tokio::time::timeout(PATIENCE, &mut run).await {
             return result;
@@ -57,4 +103,28 @@ impl Workers {
 pub(crate) fn panicked() -> Diagnostic {
     Diagnostic::new(Kind::Internal, "avp failed on a fault of its own")
         .help("report it, with the place that its log names")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_job_that_nobody_awaits_gives_up_its_thread() {
+        let workers = Workers::new(1);
+        for _ in 0..3 {
+            let (started, start) = tokio::sync::oneshot::channel();
+            let endless = workers.compute(move || -> Result<(), Diagnostic> {
+                let _ = started.send(());
+                loop {
+                    still_awaited()?;
+                }
+            });
+            tokio::select! {
+                _ = endless => unreachable!("it is still awaited"),
+                _ = start => {}
+            }
+        }
+        assert_eq!(workers.compute(still_awaited).await, Ok(()));
+    }
 }

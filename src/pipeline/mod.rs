@@ -97,6 +97,7 @@ impl Engine {
                 let (app, given) = (job.app.clone(), Parameters::read(&job.app.parameters)?);
                 let cache = self.cache.as_ref().filter(|_| given.switch("cache") != Some(false));
                 let mut plan = self.workers().compute(move || Plan::new(&workspace, &app, &given, &flags)).await?;
+                stats.awaited = plan.repositories();
                 plan.fetch(&self.renderer).await?;
                 stats.ends("plan");
                 match plan {
@@ -144,6 +145,7 @@ impl Engine {
             stats.ends("render");
             return Ok(scanned);
         }
+        stats.awaited.extend(plan.remote_resource());
         let streams = plan.run(&self.renderer).await?;
         stats.ends("render");
         let scanned = self.scan(streams, options, stats).await?;

@@ -14,6 +14,7 @@ use crate::{
     resolve::Resolution,
     secret::{Reference, Secrets},
     text,
+    workers::still_awaited,
 };
 
 /// After this many, more would help nobody.
@@ -79,6 +80,7 @@ impl Scanned {
     }
 
     fn add(&mut self, manifest: Manifest, options: &Options) -> Result<(), Diagnostic> {
+        still_awaited()?;
         let fill::Scan { references, faults } = fill::scan(&manifest, options);
         let mut json = manifest.object.to_string();
         json.shrink_to_fit();
@@ -111,6 +113,7 @@ impl Scanned {
         let failed = !faults.is_empty();
         let (mut filled, mut size) = (Vec::with_capacity(self.objects.len()), 0);
         for object in &self.objects {
+            still_awaited()?;
             if failed && !object.is_ready(&secrets, mode) {
                 continue;
             }

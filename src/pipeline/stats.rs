@@ -9,11 +9,21 @@ pub(crate) struct Stats {
     pub(crate) placeholders: usize,
     pub(crate) reads: usize,
     pub(crate) cached: bool,
+    /// The servers that the stage under way downloads from.
+    pub(crate) awaited: Vec<String>,
 }
 
 impl Default for Stats {
     fn default() -> Self {
-        Self { stages: Vec::new(), mark: Instant::now(), objects: 0, placeholders: 0, reads: 0, cached: false }
+        Self {
+            stages: Vec::new(),
+            mark: Instant::now(),
+            objects: 0,
+            placeholders: 0,
+            reads: 0,
+            cached: false,
+            awaited: Vec::new(),
+        }
     }
 }
 
@@ -22,6 +32,7 @@ impl Stats {
     pub(crate) fn ends(&mut self, stage: &'static str) {
         let start = std::mem::replace(&mut self.mark, Instant::now());
         self.stages.push((stage, self.mark - start));
+        self.awaited.clear();
     }
 
     pub(crate) fn time_in(&self, stage: &str) -> Option<Duration> {

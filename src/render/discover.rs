@@ -2,6 +2,8 @@
 //!
 //! An app that is not claimed is rendered natively, with its placeholders as text. So doubt claims it.
 
+use std::collections::HashSet;
+
 use super::{
     Plan,
     helm::{Flags, package},
@@ -45,11 +47,15 @@ fn find(workspace: &Workspace, app: &App) -> Result<Option<String>, Report> {
 }
 
 fn search(files: &Snapshot) -> Result<Option<String>, Report> {
+    // Links can give one file any number of names. A package can hold two files of one name.
+    let mut seen = HashSet::new();
     package::find(
         files,
         &mut |name, bytes| {
             let is_readme = name.rsplit('/').next().is_some_and(|last| last.eq_ignore_ascii_case("README.md"));
-            Ok((!is_readme && mentions(bytes)).then(|| package::origin(files, name)))
+            let origin = package::origin(files, name);
+            Ok((!is_readme && (name.contains(".tgz/") || seen.insert(origin.clone())) && mentions(bytes))
+                .then_some(origin))
         },
         &|_| true,
     )

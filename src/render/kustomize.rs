@@ -73,7 +73,7 @@ pub(crate) struct Build {
     pub(super) files: Snapshot,
     capabilities: Vec<String>,
     /// The first remote resource, and the file that names it.
-    remote: Option<(String, RepoPath)>,
+    pub(super) remote: Option<(String, RepoPath)>,
     /// The first file that names a Helm chart.
     charts: Option<RepoPath>,
     /// The first of [`CHART_NAMES`] that climbs or looks like a flag, and the file that has it.
@@ -153,6 +153,7 @@ impl Build {
         run.env.push(("GIT_ALLOW_PROTOCOL", if rights.remote { "https:http:ssh" } else { "none" }.into()));
         run.env.push(("GIT_TERMINAL_PROMPT", "0".into()));
         run.offline = !rights.remote && !helm;
+        run.downloads = self.remote.is_some();
         let (files, scratch) = (self.files, tools.scratch()?);
         let written = tools.workers.compute(move || {
             if helm {

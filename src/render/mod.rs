@@ -88,6 +88,16 @@ impl Plan {
         Ok(Self::Plain(Folder::verbatim(workspace)?))
     }
 
+    /// Where [`Self::fetch`] goes.
+    pub(crate) fn repositories(&self) -> Vec<String> {
+        if let Self::Helm(release) = self { release.repositories() } else { Vec::new() }
+    }
+
+    /// The first place where [`Self::run`] goes.
+    pub(crate) fn remote_resource(&self) -> Option<String> {
+        if let Self::Kustomize(build) = self { build.remote.clone().map(|(url, _)| url) } else { None }
+    }
+
     /// Brings in what the repo does not hold.
     pub(crate) async fn fetch(&mut self, renderer: &Renderer) -> Result<(), Report> {
         match self {

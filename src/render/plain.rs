@@ -39,7 +39,15 @@ impl Folder {
 
     /// Whatever is in the folder, since discovery may serve a plugin that reads more than manifests.
     pub(super) fn all_but_prose(workspace: &Workspace) -> Result<Snapshot, Diagnostic> {
-        Ok(Self::gather(workspace, false, |name| !name.to_lowercase().ends_with(".md"))?.files)
+        let Self { mut files, names, .. } =
+            Self::gather(workspace, false, |name| !name.to_lowercase().ends_with(".md"))?;
+        // No render would tell why such a file leaves the app undecided.
+        for name in names.iter().filter(|name| !is_manifest(name)) {
+            if files.size(name)? > workspace.limits().render_output.max {
+                files.remove(name);
+            }
+        }
+        Ok(files)
     }
 
     fn gather(workspace: &Workspace, skips: bool, wanted: impl Fn(&str) -> bool) -> Result<Self, Diagnostic> {
@@ -72,7 +80,18 @@ impl Folder {
             let bytes = self.files.read(&name)?.unwrap_or_default();
             size += bytes.len();
             self.files.workspace().limits().render_output.check(size)?;
-            let text = text::decode(&bytes, &name)?;
+            let may_skip = self.skips && !name.ends_with(".json");
+            let text = match text::decode(&bytes, &name) {
+                // Such as the `._app.yaml` that macOS leaves.
+                Err(_)
+                    if may_skip
+                        && !is_jsonnet(&name)
+                        && !looks_like_manifests(&String::from_utf8_lossy(&bytes).replace('\0', "")) =>
+                {
+                    continue;
+                }
+                text => text?,
+            };
             if self.skips && memmem::find(text.as_bytes(), SKIP_MARK.as_bytes()).is_some() {
                 continue;
             }
@@ -80,7 +99,7 @@ impl Folder {
                 let help = "exclude the file, or run jsonnet from a plugin with `fill: true`";
                 return Err(Diagnostic::input("avp does not evaluate jsonnet").at(name).help(help));
             }
-            let optional = self.skips && !name.ends_with(".json") && !looks_like_manifests(&text);
+            let optional = may_skip && !looks_like_manifests(&text);
             streams.push(Stream { name, bytes, optional });
         }
         Ok(streams)
@@ -91,7 +110,10 @@ impl Folder {
 /// To it a `kind` alone makes an object, so such a file is never passed over here.
 fn looks_like_manifests(text: &str) -> bool {
     ["apiVersion:", "kind:", "metadata:"].iter().all(|word| text.contains(word))
-        || text.lines().any(|line| line.starts_with("kind:"))
+        || text
+            .lines()
+            .filter_map(|line| line.strip_prefix("kind:"))
+            .any(|kind| kind.trim_start_matches([' ', '\t', '"', '\'']).starts_with(char::is_alphabetic))
 }
 
 fn is_manifest(name: &str) -> bool {

@@ -66,6 +66,7 @@ pub(crate) struct Run {
     /// Files outside the scratch folder that it needs.
     pub(crate) reads: Vec<PathBuf>,
     pub(crate) offline: bool,
+    pub(crate) downloads: bool,
     /// Words on stdout that mean failure, whatever the exit code. Stdout then holds the cause.
     pub(crate) complaint: Option<&'static str>,
 }
@@ -148,7 +149,8 @@ impl Tools {
         env.extend(run.env);
         let env = env.into_iter().map(|(name, value)| (name.into(), value)).collect();
         let process = Process { program: wrapper, args, env, dir: Some(home.to_owned()), stdin: run.stdin };
-        let output = self.workers.child(process.run_holding(scratch.clone(), self.limits.render_output)).await?;
+        let lane = if run.downloads { &self.workers.downloads } else { &self.workers.renders };
+        let output = lane.child(process.run_holding(scratch.clone(), self.limits.render_output)).await?;
         let complains = |words: &str| memchr::memmem::find(&output.stdout, words.as_bytes()).is_some();
         if run.complaint.is_some_and(complains) {
             let said = indented(&String::from_utf8_lossy(&output.stdout));

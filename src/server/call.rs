@@ -81,7 +81,11 @@ impl<'a> Call<'a> {
     }
 
     /// Reads what is left of the upload, so that the answer is not lost, and notes the outcome.
-    pub(super) async fn end<T>(&mut self, result: Result<T, Report>) -> Result<T, Report> {
+    pub(super) async fn end<T>(&mut self, mut result: Result<T, Report>) -> Result<T, Report> {
+        let faults = result.as_mut().err().into_iter().flat_map(|report| &mut report.0);
+        for late in faults.filter(|fault| fault.kind == Kind::Deadline) {
+            late.places.extend(self.entry.stats.awaited.iter().map(|url| format!("while downloading from {url}")));
+        }
         self.place = None;
         let _ = timeout_at(self.deadline.at, self.upload.drain()).await;
         self.entry.ends(&result);

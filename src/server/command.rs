@@ -48,8 +48,11 @@ impl<'a> Checkout<'a> {
             dir: Some(self.scratch.path().join(self.received.workspace.app().as_str())),
             stdin: Vec::new(),
         };
-        let output =
-            engine.workers().child(process.run_holding(self.scratch.clone(), engine.limits().render_output)).await?;
+        let output = engine
+            .workers()
+            .renders
+            .child(process.run_holding(self.scratch.clone(), engine.limits().render_output))
+            .await?;
         if output.status.success() {
             return Ok(output.stdout);
         }

@@ -27,7 +27,7 @@ pub(crate) use self::{
     snapshot::{Item, Snapshot},
     walk::Links,
 };
-use crate::{diagnostic::Diagnostic, limits::Limits};
+use crate::{diagnostic::Diagnostic, limits::Limits, workers::still_awaited};
 
 /// The folder in which the stock server and `avp serve` unpack each upload.
 pub(crate) const UPLOADS: &str = "_cmp_server";
@@ -50,6 +50,8 @@ enum Tree {
 pub(crate) struct Workspace {
     tree: Arc<Tree>,
     app: RepoPath,
+    /// Before links were followed.
+    app_as_spelt: String,
     limits: Limits,
 }
 
@@ -81,7 +83,12 @@ impl Workspace {
     }
 
     fn new(tree: Tree, app: &str, limits: Limits) -> Result<Self, Diagnostic> {
-        let repo = Self { tree: Arc::new(tree), app: RepoPath::default(), limits };
+        let repo = Self {
+            tree: Arc::new(tree),
+            app: RepoPath::default(),
+            app_as_spelt: app.trim_start_matches('/').to_owned(),
+            limits,
+        };
         let missing = || Diagnostic::input(format!("the repo has no folder {app:?}")).help("correct spec.source.path");
         Ok(Self { app: repo.resolve(&repo.app, app)?.ok_or_else(missing)?, ..repo })
     }
@@ -138,6 +145,16 @@ impl Workspace {
         Ok(Some(at))
     }
 
+    /// From the app's folder as Argo CD finds a values file: a `..` undoes the name before it, even a link's.
+    pub(crate) fn resolve_as_spelt(&self, name: &str) -> Result<Option<RepoPath>, Diagnostic> {
+        if !name.split('/').any(|part| part == "..") {
+            return self.resolve(&self.app, name);
+        }
+        let from = if name.starts_with('/') { "" } else { &self.app_as_spelt };
+        let clean = path::clean(from, name.trim_start_matches('/')).ok_or_else(|| outside(&self.app, name))?;
+        self.resolve(&self.app, &format!("/{clean}"))
+    }
+
     fn below_root<'a>(&self, absolute: &'a Path) -> Option<&'a Path> {
         match &*self.tree {
             Tree::Disk(root) => absolute.strip_prefix(root).ok(),
@@ -166,6 +183,7 @@ impl Workspace {
     }
 
     pub(crate) fn open(&self, file: &RepoPath) -> Result<Box<dyn Read + '_>, Diagnostic> {
+        still_awaited()?;
         match &*self.tree {
             Tree::Upload(archive) => archive.open(&file.0).map(|reader| Box::new(reader) as _),
             Tree::Disk(root) => fs::File::open(root.join(&file.0)).map(|reader| Box::new(reader) as _),

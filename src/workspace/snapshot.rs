@@ -97,6 +97,10 @@ impl Snapshot {
         Ok(targets)
     }
 
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.items.contains_key(name)
+    }
+
     pub(crate) fn remove(&mut self, name: &str) {
         self.items.remove(name);
     }
@@ -121,6 +125,10 @@ impl Snapshot {
             Some(Item::Bytes(bytes)) => Ok(Some(bytes.clone())),
             _ => Ok(None),
         }
+    }
+
+    pub(crate) fn size(&self, name: &str) -> Result<u64, Diagnostic> {
+        self.items.get(name).map_or(Ok(0), |item| self.size_of(item))
     }
 
     fn size_of(&self, item: &Item) -> Result<u64, Diagnostic> {

@@ -27,7 +27,7 @@ pub(super) struct Arguments {
     pub(super) fill_values: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Set {
     pub(super) argument: String,
     /// For `--set-file`.
@@ -195,7 +195,7 @@ fn in_repo(workspace: &Workspace, name: &str) -> Result<Option<RepoPath>, Diagno
             Diagnostic::input(format!("the URL {name} is not allowed as a file")).help("commit the file to the repo")
         );
     }
-    workspace.resolve(workspace.app(), name)
+    workspace.resolve_as_spelt(name)
 }
 
 fn missing(workspace: &Workspace, name: &str) -> Diagnostic {

@@ -64,19 +64,22 @@ impl Gatherer<'_> {
         let declared = self.declared(name, ["requirements.yaml", "Chart.yaml"])?.unwrap_or_default();
         self.count += declared.len();
         self.files.workspace().limits().dependencies.check(self.count).map_err(|fault| fault.at(folder))?;
-        let vendored = if declared.is_empty() { Vec::new() } else { self.vendored(name)? };
+        let vendored = if declared.is_empty() { Vec::new() } else { self.vendored(name, &ignored)? };
         let has = |wanted: &Dependency| vendored.iter().find(|(chart, _)| *chart == wanted.name).map(|(_, at)| at);
         // Like Argo CD, trust a complete charts folder; else fetch everything anew, as `helm dependency build` does.
         let complete = declared.iter().all(|wanted| has(wanted).is_some());
         let locked = if complete { None } else { self.declared(name, ["Chart.lock", "requirements.lock"])? };
+        let is_own = |chart: &str| declared.iter().any(|wanted| wanted.name == chart && wanted.repository.is_empty());
+        for (_, outdated) in
+            vendored.iter().filter(|(chart, at)| !complete && package::is_package(at) && !is_own(chart))
+        {
+            self.files.remove(outdated);
+        }
         self.open.push(folder.clone());
         for (index, wanted) in declared.iter().enumerate() {
             if complete || wanted.repository.is_empty() {
                 has(wanted).ok_or_else(|| unvendored(&wanted.name, folder))?;
                 continue;
-            }
-            for (_, stale) in vendored.iter().filter(|(chart, at)| *chart == wanted.name && package::is_package(at)) {
-                self.files.remove(stale);
             }
             match wanted.repository.strip_prefix("file://") {
                 Some(relative) => self.local(wanted, relative, folder, name)?,
@@ -103,7 +106,7 @@ impl Gatherer<'_> {
         let name = format!("dependencies/{}/{}", self.count, folder.file_name()).trim_end_matches('/').to_owned();
         self.chart(&folder, &name)?;
         let chart = self.file(&format!("{name}/Chart.yaml"))?.ok_or_else(|| fault("has no Chart.yaml".into()))?;
-        let (found, version) = (text(&chart["name"]), text(&chart["version"]));
+        let (found, version) = (text(field(&chart, "name")), text(field(&chart, "version")));
         if found != wanted.name || !satisfies(&version, &wanted.version) {
             return Err(fault(format!("is {found} {version}, not {} {}", wanted.name, wanted.version)));
         }
@@ -120,24 +123,28 @@ impl Gatherer<'_> {
 
     fn declared(&self, chart: &str, names: [&str; 2]) -> Result<Option<Vec<Dependency>>, Diagnostic> {
         let declared = |entry: &Value| Dependency {
-            name: text(&entry["name"]),
-            version: text(&entry["version"]),
-            repository: text(&entry["repository"]),
+            name: text(field(entry, "name")),
+            version: text(field(entry, "version")),
+            repository: text(field(entry, "repository")),
         };
         for name in names {
-            if let Some(entries) = self.file(&format!("{chart}/{name}"))?.unwrap_or_default()["dependencies"].as_array()
-            {
+            let file = self.file(&format!("{chart}/{name}"))?.unwrap_or_default();
+            if let Some(entries) = field(&file, "dependencies").as_array() {
                 return Ok(Some(entries.iter().map(declared).collect()));
             }
         }
         Ok(None)
     }
 
-    /// The name of each chart in `charts/`, and its folder or package.
-    fn vendored(&self, chart: &str) -> Result<Vec<(String, String)>, Diagnostic> {
+    /// The name of each chart that Helm loads from `charts/`, and its folder or package.
+    fn vendored(&self, chart: &str, ignored: &Gitignore) -> Result<Vec<(String, String)>, Diagnostic> {
         let (folder, workspace) = (format!("{chart}/charts/"), self.files.workspace());
         let mut found = Vec::new();
-        for name in self.files.files(&folder) {
+        let is_loaded = |name: &&str| {
+            !name[folder.len()..].starts_with(['_', '.'])
+                && !ignored.matched(&name[chart.len() + 1..], false).is_ignore()
+        };
+        for name in self.files.files(&folder).filter(is_loaded) {
             let (at, chart) = match name[folder.len()..].split_once('/') {
                 Some((_, "Chart.yaml")) => (path::split(name).0, self.file(name)?),
                 None if package::is_package(name) => {
@@ -147,7 +154,7 @@ impl Gatherer<'_> {
                 }
                 _ => continue,
             };
-            found.extend(chart.map(|chart| (text(&chart["name"]), at.to_owned())));
+            found.extend(chart.map(|chart| (text(field(&chart, "name")), at.to_owned())));
         }
         Ok(found)
     }
@@ -208,6 +215,15 @@ fn satisfies(version: &str, range: &str) -> bool {
         (Ok(version), Ok(parsed)) => parsed.satisfies_with_prerelease(&version, range.contains('-')),
         _ => true,
     }
+}
+
+/// Helm takes a field's name in any letter case.
+fn field<'a>(mapping: &'a Value, name: &str) -> &'a Value {
+    let mut fields = mapping.as_object().into_iter().flatten();
+    mapping
+        .get(name)
+        .or_else(|| Some(fields.find(|(key, _)| key.eq_ignore_ascii_case(name))?.1))
+        .unwrap_or(&Value::Null)
 }
 
 /// Helm reads `version: 1.2` as text.

@@ -117,7 +117,7 @@ impl Fetcher {
         let scratch = tools.scratch()?;
         let helm = |args: Vec<String>| {
             // Helm 3 ends a failed `repo update` with success.
-            let mut run = Run { complaint: Some("Unable to get an update"), ..Run::new(args) };
+            let mut run = Run { downloads: true, complaint: Some("Unable to get an update"), ..Run::new(args) };
             let repositories = self.repositories.as_ref().filter(|_| entry.is_some());
             for (variable, file) in
                 [("HELM_REPOSITORY_CONFIG", repositories), ("HELM_REGISTRY_CONFIG", self.registries.as_ref())]

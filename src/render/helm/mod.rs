@@ -8,6 +8,8 @@ pub(super) mod package;
 pub(super) mod schema;
 mod values;
 
+use std::collections::{BTreeSet, HashSet};
+
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 
@@ -16,7 +18,7 @@ pub(crate) use self::{fetch::Fetcher, flags::Flags};
 use super::{
     Stream,
     parameters::Parameters,
-    tool::{Run, Tools},
+    tool::{Run, Tools, without_logins},
 };
 use crate::{
     app::App,
@@ -56,9 +58,15 @@ impl Release {
         self.arguments.fill_values
     }
 
+    pub(super) fn repositories(&self) -> Vec<String> {
+        let urls: BTreeSet<_> =
+            self.missing.remote.iter().map(|(chart, _)| without_logins(&chart.repository)).collect();
+        urls.into_iter().collect()
+    }
+
     pub(super) async fn fetch(&mut self, fetcher: &Fetcher, tools: &Tools) -> Result<(), Report> {
         // Two aliases of one version are one package.
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let wanted = self.missing.remote.iter().filter(|wanted| seen.insert(*wanted));
         let fetches: Vec<_> =
             wanted.map(|(chart, parent)| async move { (parent, fetcher.fetch(chart, tools).await) }).collect();

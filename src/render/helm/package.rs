@@ -5,8 +5,9 @@ use std::io::Read;
 use flate2::read::MultiGzDecoder;
 
 use crate::{
-    diagnostic::Diagnostic,
+    diagnostic::{Diagnostic, Kind},
     limits::Limits,
+    workers::still_awaited,
     workspace::{Snapshot, path},
 };
 
@@ -18,6 +19,11 @@ pub(crate) fn find<T>(files: &Snapshot, visit: Visit<'_, T>, wanted: Wanted<'_>)
     let mut search = Search { visit, wanted, limits: files.workspace().limits(), inflated: 0 };
     for name in files.files("").filter(|name| is_package(name) || wanted(name)) {
         let found = search.file(name, &files.read(name)?.unwrap_or_default(), 0);
+        // Helm loads no package from a `charts` folder that has no chart around it.
+        let chart = path::join(path::split(path::split(name).0).0, "Chart.yaml");
+        if found.as_ref().is_err_and(|fault| fault.kind == Kind::Input) && is_package(name) && !files.has(&chart) {
+            continue;
+        }
         let shown = |fault: Diagnostic| Diagnostic {
             places: fault.places.iter().map(|place| origin(files, place)).collect(),
             ..fault
@@ -68,6 +74,7 @@ impl<T> Search<'_, T> {
         let most = self.limits.render_memory.max / 8;
         let mut tar = tar::Archive::new(MultiGzDecoder::new(bytes).take(most));
         for entry in tar.entries().map_err(damaged)? {
+            still_awaited()?;
             let mut entry = entry.map_err(damaged)?;
             self.inflated = self.inflated.saturating_add(entry.size().max(512));
             if self.inflated > most {

@@ -2,10 +2,11 @@
 //!
 //! Helm itself merges the values, on a copy of the charts whose one template prints them. Its rules are not copied here.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
+use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::{CHART, Staged, arguments::Set, package};
@@ -67,6 +68,7 @@ impl Staged {
     pub(crate) async fn unfilled_values(&self, tools: &Tools) -> Result<Value, Diagnostic> {
         let merged = self.print(PRINTER, self.release.arguments.values(), tools).await?;
         let (replaced, _) = self.divide_sets();
+        let replaced: Vec<_> = replaced.iter().map(String::as_str).collect();
         let along = if replaced.is_empty() { None } else { Some(self.print(BARE_PRINTER, replaced, tools).await?) };
         Ok(prune(&merged, along.as_ref()).unwrap_or_else(|| json!({})))
     }
@@ -74,18 +76,19 @@ impl Staged {
     /// `filled` takes the place of what [`Self::unfilled_values`] gave. It reaches Helm through a pipe.
     pub(crate) async fn template_with(&self, filled: &Value, tools: &Tools) -> Result<Stream, Diagnostic> {
         let files = self.release.arguments.value_files.iter().map(String::as_str);
-        let values = files.chain(["--values=-"]).chain(self.divide_sets().1).collect();
+        let (_, kept) = self.divide_sets();
+        let values = files.chain(["--values=-"]).chain(kept.iter().map(String::as_str)).collect();
         self.run(values, crate::manifest::to_yaml(filled).into(), tools).await
     }
 
     /// A `--set` wins over the pipe. So the pipe replaces each that has a placeholder, or a key in common with one.
     /// The rest stay, since a whole number is a float once it has been through a values file.
-    fn divide_sets(&self) -> (Vec<&str>, Vec<&str>) {
-        let sets = &self.release.arguments.sets;
+    fn divide_sets(&self) -> (Vec<String>, Vec<String>) {
+        let sets: Vec<_> = self.release.arguments.sets.iter().flat_map(one_by_one).collect();
         let piped: Vec<_> =
             sets.iter().filter(|set| self.has_placeholder(set)).flat_map(|set| keys(&set.argument)).collect();
         let meets = |key: String| piped.iter().any(|other| key.starts_with(other) || other.starts_with(&key));
-        sets.iter().map(|set| set.argument.as_str()).partition(|argument| keys(argument).any(meets))
+        sets.into_iter().map(|set| set.argument).partition(|argument| keys(argument).any(meets))
     }
 
     fn has_placeholder(&self, set: &Set) -> bool {
@@ -111,11 +114,25 @@ impl Staged {
     }
 }
 
-/// The keys that `--flag=a.b=1,c[0]=2` may set, as `a.b.` and `c.`. A JSON object may set any.
+/// `--set=a=1,b={2,3}` as `--set=a=1` and `--set=b={2,3}`.
+fn one_by_one(set: &Set) -> Vec<Set> {
+    static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?s)(?:\\.|[^\\,=])+=\{(?:\\.|[^\\}])*\}|(?:\\.|[^,])+").expect("the pattern is valid")
+    });
+    match set.argument.split_once('=') {
+        Some((flag @ ("--set" | "--set-string"), all)) => ASSIGNMENT
+            .find_iter(all)
+            .map(|one| Set { argument: format!("{flag}={}", one.as_str()), file: None })
+            .collect(),
+        _ => vec![set.clone()],
+    }
+}
+
+/// The keys that `--flag=a.b=1,c[0]=2` may set, as `a.b.` and `c.[0].`. A JSON object may set any.
 fn keys(argument: &str) -> impl Iterator<Item = String> {
     let assignments = argument.split_once('=').map_or("", |(_, assignments)| assignments);
-    assignments.split(',').map(|assignment| match assignment.split(['=', '[']).next() {
-        Some(key) if !key.starts_with('{') => format!("{key}."),
+    assignments.split(',').map(|assignment| match assignment.split('=').next() {
+        Some(key) if !key.starts_with('{') => format!("{}.", key.replace('[', ".[")),
         _ => String::new(),
     })
 }

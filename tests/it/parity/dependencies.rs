@@ -1,13 +1,14 @@
 //! Charts that come from repositories, which the tests serve on loopback.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use crate::fixtures::{chart, value};
 use crate::support::{
-    App, Authority, ChartRepo, GitRepo, Rendered, RepoServer, Run, Sidecar, Upload, avp, command, free_port, temp_dir,
-    tool, write,
+    App, Authority, ChartRepo, GitRepo, HttpServer, Rendered, RepoServer, Run, Sidecar, Upload, avp, command,
+    eventually, folder, free_port, runtime, temp_dir, tool, write,
 };
 
 const HELMS: [&str; 2] = ["helm", "helm4"];
@@ -223,6 +224,43 @@ fn a_repository_that_is_down_or_lacks_the_version_is_named() {
         let error = render(&sidecar, &depending_on(&url, "3.0.0")).unwrap_err();
         assert!(error.message().contains(&url) && error.message().contains("part"), "{error}");
     }
+}
+
+#[test]
+fn a_repository_that_hangs_is_named_and_holds_up_no_chart_that_does_without_it() {
+    let hanging = HttpServer::start(axum::Router::new().fallback(std::future::pending::<()>));
+    let entries =
+        ["a", "b", "c", "d"].map(|name| json!({"name": name, "version": "1.0.0", "repository": hanging.url()}));
+    let upload = Upload::folder(umbrella(json!(entries)).path());
+    let sidecar = Sidecar::avp().env("AVP_PARALLELISM", "1").start();
+    let late = sidecar.client("avp").deadline(Duration::from_secs(2)).generate(&upload).unwrap_err();
+    assert!(late.message().contains(&format!("while downloading from {}", hanging.url())), "{late}");
+
+    let before = hanging.requests().len();
+    let stuck = [(); 2].map(|()| {
+        let (client, parts) = (sidecar.client("avp"), upload.parts());
+        runtime().spawn(async move { client.generate_from(futures::stream::iter(parts)).await })
+    });
+    eventually("every turn is taken", || (hanging.requests().len() >= before + 5).then_some(()));
+    assert_eq!(value(sidecar.client("avp").generate(&chart("other", &[]))), "other");
+    assert!(stuck.iter().all(|call| !call.is_finished()));
+}
+
+#[test]
+fn a_package_that_is_no_dependency_any_more_is_dropped_as_it_is_natively() {
+    let charts = ChartRepo::start();
+    publish(&charts, &["1.0.0"]);
+    let repo = depending_on(charts.url(), "1.0.0");
+    let gone =
+        folder(&[("Chart.yaml", "{apiVersion: v2, name: gone, version: 1.0.0}"), ("templates/a.yaml", TEMPLATE)]);
+    command(tool("helm"))
+        .current_dir(repo.path())
+        .args(["package", "--destination=charts"])
+        .arg(gone.path())
+        .run()
+        .success();
+    repo.commit();
+    assert_renders_as_natively(&repo, 1);
 }
 
 #[test]

@@ -8,6 +8,8 @@ files:
   app/notes.txt: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: text}"
   app/empty.yaml: ""
   app/values.yaml: "colour: blue"
+  app/values-blank.yaml: 'kind: ""'
+  app/values-nested.yaml: "kind:\n  enabled: true"
   app/skipped.yaml: "# +argocd:skip-file-rendering\nkind: {{ .Kind }}"
   app/several.yaml: |
     apiVersion: v1

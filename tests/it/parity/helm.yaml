@@ -76,8 +76,13 @@ files:
 
   linked/Chart.yaml: "{apiVersion: v2, name: linked, version: 1.0.0}"
   linked/values.yaml: "global: {site: linked}"
+  parked/Chart.yaml: "{apiVersion: v2, name: parked, version: 1.0.0, Dependencies: [{Name: part, Version: '*', Repository: 'file://../libraries/part'}]}"
+  parked/charts/_part/Chart.yaml: "{apiVersion: v2, name: part, version: 0.0.1}"
+  parked/tests/charts/fixture.tgz: no archive
 
 links:
+  chart/elsewhere: ../libraries/part
+  libraries/alias: ../chart
   linked/templates: ../libraries/part/templates
   chart/link.yaml: ../shared/green.yaml
 
@@ -247,6 +252,17 @@ cases:
   - about: dependencies in requirements.yaml
     path: old
     shows: [attic]
+  - about: fields in another letter case, a parked copy of a dependency, and a file that only looks like a package
+    path: parked
+    shows: ['"name":"part"']
+  - about: two dots undo the name before them, be it a link's or nothing's
+    path: chart
+    helm: {valueFiles: [elsewhere/../red.yaml, absent/../env/blue.yaml]}
+    shows: ['"changed":"red"', '"colour":"blue"']
+  - about: and count from the app's path as it is spelt
+    path: libraries/alias
+    helm: {valueFiles: [../../shared/green.yaml]}
+    shows: [green]
   - about: templates behind a link
     path: linked
     shows: ['"site":"linked"']

@@ -38,6 +38,7 @@ fn an_app_is_claimed_for_what_it_reaches_and_for_nothing_else() {
         (true, &[("app/kustomization.yaml", "resources: [")]),
         (true, &[app, ("app/charts/broken.tgz", "no archive")]),
         (false, &[("app/a.yaml", &route), ("app/README.md", PLACEHOLDER), ("other/a.yaml", PLACEHOLDER)]),
+        (false, &[("app/a.yaml", &route), ("app/old/charts/pointer.tgz", "no archive")]),
         (false, &[("app/Chart.yaml", UMBRELLA), lib, ("other/values.yaml", PLACEHOLDER)]),
         (false, &[base, ("base/kustomization.yaml", "{}"), ("other/a.yaml", PLACEHOLDER)]),
     ];
@@ -63,6 +64,15 @@ fn parameters_and_variables_count_and_so_do_the_files_that_they_name() {
         (false, app.clone()),
     ] {
         assert_eq!(sidecar.client("avp-auto").matches(&app).unwrap().is_supported, claimed, "{:?}", app.env);
+    }
+}
+
+#[test]
+fn in_a_plain_folder_only_a_manifest_is_too_large_to_decide_on() {
+    let sidecar = Sidecar::avp().env("AVP_MAX_RENDER_SIZE", "100").start();
+    for (name, claimed) in [("demo.bin", false), ("big.yaml", true)] {
+        let app = Upload::files(&[(name, &"x".repeat(101))]);
+        assert_eq!(sidecar.client("avp-auto").matches(&app).unwrap().is_supported, claimed, "{name}");
     }
 }
 

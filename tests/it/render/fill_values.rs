@@ -135,6 +135,20 @@ fn a_secret_that_values_and_templates_both_use_is_read_once_while_it_fits() {
 }
 
 #[test]
+fn what_is_set_beside_a_placeholder_keeps_its_type() {
+    let template = "{{ cat .Values.id .Values.m.q .Values.list (index .Values.env 0).v ((index .Values.env 1).v | upper) \
+                    (.Values.pw | upper) | quote }}";
+    let sets =
+        r"--set id=12345678,m.q=null,list={1,a\,b},env[0].v=87654321,env[1].v=<path:db#user>,pw=a\,<path:db#user>";
+    let app = chart(template, &[("values.yaml", "m: {q: 1, r: 2}")]).env("ARGOCD_ENV_HELM_ARGS", sets);
+    for helm in ["helm", "helm4"] {
+        let sidecar = Sidecar::avp().helm(helm).secrets(SECRETS).start();
+        let rendered = sidecar.client("avp").generate(&filling(app.clone(), json!([])));
+        assert_eq!(value(rendered), "12345678 [1 a,b] 87654321 ADMIN A,ADMIN", "{helm}");
+    }
+}
+
+#[test]
 fn a_long_number_keeps_its_digits() {
     let app = chart(
         "{{ cat .Values.id (add1 .Values.small) | quote }}",

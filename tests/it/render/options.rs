@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{
     fixtures::{SECRETS, chart, config_map, plain, refused, value},
-    support::{ChartRepo, HttpServer, Sidecar, Upload, temp_dir, write},
+    support::{ChartRepo, HttpServer, Run, Sidecar, Upload, avp, folder, temp_dir, write},
 };
 
 #[test]
@@ -153,4 +153,13 @@ fn a_login_in_a_repositorys_url_is_never_shown() {
     let message =
         refused(sidecar.client("avp").generate(&Upload::files(&[("Chart.yaml", umbrella)])), &["://***@127.0.0.1"]);
     assert!(!message.contains("canary") && !sidecar.log().contains("canary"), "{message}");
+}
+
+#[test]
+fn a_file_that_is_no_text_is_passed_over_unless_it_looks_like_a_manifest() {
+    let dir = folder(&[("app.yaml", &config_map("kept"))]);
+    std::fs::write(dir.path().join("._app.yaml"), b"\0\x05\x16\x07Mac OS X\xff").unwrap();
+    assert_eq!(avp().arg("generate").arg(dir.path()).run().objects().len(), 1);
+    std::fs::write(dir.path().join("latin.yaml"), [config_map("caf").as_bytes(), b"# \xe9"].concat()).unwrap();
+    assert!(avp().arg("generate").arg(dir.path()).run().failure().contains("latin.yaml"));
 }
