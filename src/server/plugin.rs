@@ -6,7 +6,11 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::proto;
-use crate::{diagnostic::Diagnostic, limits::Limits, manifest, text};
+use crate::{
+    diagnostic::{Diagnostic, nearest},
+    limits::Limits,
+    manifest, text,
+};
 
 const KIND: &str = "ConfigManagementPlugin";
 
@@ -115,9 +119,12 @@ impl Plugin {
         let mut plugins: Vec<Self> = Vec::new();
         for file in files {
             let (bytes, name) = (fs::read(&file).map_err(|error| unreadable(&file, error))?, file.to_string_lossy());
-            for document in manifest::documents(&text::decode(&bytes, &name)?, &name, &Limits::default())? {
-                // Other files may lie beside it, such as the policy.
-                if document["kind"] != KIND && !file.ends_with("plugin.yaml") {
+            let documents = manifest::documents(&text::decode(&bytes, &name)?, &name, &Limits::default())?;
+            for (index, document) in documents.into_iter().enumerate() {
+                // Other files may lie beside it, such as the policy, and other objects may follow it.
+                let is_other =
+                    index > 0 && document["kind"].as_str().is_some_and(|kind| nearest(kind, [KIND]).is_none());
+                if document["kind"] != KIND && (is_other || !file.ends_with("plugin.yaml")) {
                     continue;
                 }
                 let plugin = Self::read(document).map_err(|fault| fault.at(&name))?;
@@ -190,7 +197,7 @@ impl Plugin {
     }
 }
 
-/// Go's decoder takes a field's name in any letter case, and null for nothing.
+/// Go's decoder takes a field's name in any letter case, and null for nothing or, in a list or map, for empty text.
 pub(super) fn as_go_would<T: DeserializeOwned>(value: Value) -> serde_json::Result<T> {
     fn fold(value: Value) -> Value {
         match value {
@@ -201,13 +208,21 @@ pub(super) fn as_go_would<T: DeserializeOwned>(value: Value) -> serde_json::Resu
                     .filter(|(_, value)| !value.is_null())
                     .map(|(key, value)| (key.to_lowercase(), value));
                 Value::Object(
-                    fields.map(|(key, value)| if key == "map" { (key, value) } else { (key, fold(value)) }).collect(),
+                    fields
+                        .map(|(key, value)| match (key.as_str(), value) {
+                            ("map", Value::Object(map)) => {
+                                (key, map.into_iter().map(|(name, text)| (name, fold(text))).collect())
+                            }
+                            (_, value) => (key, fold(value)),
+                        })
+                        .collect(),
                 )
             }
+            Value::Null => "".into(),
             other => other,
         }
     }
-    serde_json::from_value(fold(value))
+    serde_json::from_value(if value.is_null() { value } else { fold(value) })
 }
 
 impl From<Announcement> for proto::Announcement {

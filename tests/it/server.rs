@@ -86,6 +86,8 @@ fn a_wrong_configuration_stops_the_start_and_says_why() {
         (plugin(json!({"generate": {"command": "cat"}})), "expected a sequence"),
         (good.replace("\"own\"", "\"../own\""), "slash"),
         (format!("---\n{good}\n---\n{good}"), "two plugins named own"),
+        (format!("---\n{good}\n---\nkind: ConfigManagmentPlugin"), "its kind must be"),
+        (format!("---\n{good}\n---\nkind: ConfigMap"), "ARGOCD_PLUGINSOCKFILEPATH"),
         (String::new(), "there is no ConfigManagementPlugin"),
         (good, "ARGOCD_PLUGINSOCKFILEPATH"),
     ] {

@@ -84,8 +84,9 @@ plugins:
       parameters:
         static:
           - {name: text, title: Static title, tooltip: A tip, required: true, itemType: string, string: default}
-          - {name: list, collectionType: array, array: [a, b]}
-          - {name: table, collectionType: map, map: {key: value}}
+          - {name: list, collectionType: array, array: [a, b, null]}
+          - {name: table, collectionType: map, map: {Key: value}}
+          - {name: blank, collectionType: map, map: {key: null}}
         dynamic:
           command: [sh, -c]
           args:
