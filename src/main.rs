@@ -7,6 +7,7 @@ mod app;
 mod check;
 mod cli;
 mod cluster;
+mod colour;
 mod confine;
 mod diagnostic;
 mod fill;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{finding::Rule, inspect::Document, node::Fields, skeleton::MARK};
+use super::{finding::Rule, inspect::Document, skeleton::MARK};
 use crate::{
     diagnostic::{Diagnostic, nearest},
     fill::annotation::{KNOWN, PREFIX, REMOVE_MISSING},

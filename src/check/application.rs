@@ -4,7 +4,6 @@ use super::{
     bypass,
     finding::Rule,
     inspect::{Document, Scope},
-    node::Fields,
     placeholders::Owner,
 };
 use crate::{diagnostic::Diagnostic, fill::modifier::Modifier, manifest::tree::Node};

@@ -11,12 +11,11 @@ use globset::GlobBuilder;
 use super::{
     finding::Rule,
     inspect::{self, Document, Scope},
-    node::Fields,
     skeleton::MARK,
     walk,
 };
 use crate::{
-    app::{App, OVERRIDES},
+    app::{App, NATIVE, OVERRIDES},
     diagnostic::Diagnostic,
     limits::Limits,
     manifest::tree::Node,
@@ -73,7 +72,7 @@ impl Reach<'_> {
             Some(text) => !matches!(text, "" | "false" | "null"),
             None => !value.items().is_empty() || !value.entries().is_empty(),
         };
-        for field in ["helm", "kustomize", "directory"] {
+        for field in NATIVE {
             if let Some((key, options)) = source.entry(field)
                 && options.entries().iter().any(|(_, value)| is_set(value))
                 && let Some(file) = self.with_placeholder(field, options, document.limits)

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{finding::Rule, inspect::Document, keys, node::Fields, skeleton::MARK};
+use super::{finding::Rule, inspect::Document, keys, skeleton::MARK};
 use crate::{
     diagnostic::Diagnostic,
     fill::{self, placeholder::candidates},

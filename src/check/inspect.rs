@@ -16,7 +16,6 @@ use super::{
     file::{File, Spot},
     finding::Rule,
     keys,
-    node::Fields,
     placeholders::{self, Owner},
     skeleton::Skeleton,
     typos,

@@ -13,7 +13,6 @@ mod finding;
 pub(crate) mod format;
 mod inspect;
 mod keys;
-mod node;
 mod placeholders;
 mod skeleton;
 pub(crate) mod stores;

@@ -14,7 +14,6 @@ use super::{
     file::{File, Spot},
     finding::Rule,
     inspect::Document,
-    node::Fields,
     skeleton::{MARK, Skeleton},
     typos,
 };

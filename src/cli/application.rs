@@ -8,14 +8,12 @@ use std::{
 use serde_json::{Map, Value};
 
 use crate::{
-    app::{App, OVERRIDES},
+    app::{App, NATIVE, OVERRIDES},
     diagnostic::Diagnostic,
     limits::Limits,
     manifest, text,
     workspace::{Workspace, checkout},
 };
-
-const NATIVE: [&str; 3] = ["helm", "kustomize", "directory"];
 
 /// The app, and its folder. `path` picks among several sources or Applications, or stands in for the only one.
 pub(super) fn read(file: &Path, path: Option<&Path>) -> Result<(App, PathBuf), Diagnostic> {

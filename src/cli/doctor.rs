@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{
-    output::{self, GREEN, RED, YELLOW},
+    output,
     serve::{CONFIG_FOLDER, SOCKET_FOLDER, socket_folder, work_folder},
     stores::StoreFlags,
 };
 use crate::{
+    colour::{GREEN, RED, YELLOW},
     confine,
     diagnostic::{Diagnostic, Report},
     pipeline::Engine,

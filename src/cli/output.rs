@@ -5,15 +5,12 @@ use std::{
     time::Duration,
 };
 
-use clap::builder::styling::{AnsiColor, Style};
 use indicatif::ProgressBar;
 
-use crate::diagnostic::{Diagnostic, Report};
-
-pub(super) const RED: Style = AnsiColor::Red.on_default().bold();
-pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
-pub(super) const GREEN: Style = AnsiColor::Green.on_default().bold();
-const BLUE: Style = AnsiColor::Blue.on_default().bold();
+use crate::{
+    colour::{BLUE, GREEN, RED},
+    diagnostic::{Diagnostic, Report},
+};
 
 /// Shorter work would only flicker.
 const QUIET: Duration = Duration::from_millis(400);

@@ -11,6 +11,7 @@ use crate::{
     app::App,
     check::usage::roles,
     cluster::ObjectName,
+    colour::YELLOW,
     diagnostic::Report,
     manifest,
     resolve::{Resolver, Sources},
@@ -88,7 +89,7 @@ impl Refs {
             survey.fit_for_roles()?;
         }
         for gap in survey.gaps() {
-            anstream::eprintln!("{0}warning:{0:#} not listed: {gap}", output::YELLOW);
+            anstream::eprintln!("{YELLOW}warning:{YELLOW:#} not listed: {gap}");
         }
         let rows = survey.rows();
         let lines = rows.iter().map(|row| Line {

@@ -41,6 +41,40 @@ impl Node {
             _ => None,
         }
     }
+
+    pub(crate) fn entry(&self, name: &str) -> Option<&(Node, Node)> {
+        self.entries().iter().rfind(|(key, _)| key.text() == Some(name))
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Node> {
+        self.entry(name).map(|(_, value)| value)
+    }
+
+    pub(crate) fn string(&self, name: &str) -> Option<&str> {
+        self.get(name)?.text()
+    }
+
+    pub(crate) fn is_on(&self, name: &str) -> bool {
+        self.string(name).is_some_and(|text| text.eq_ignore_ascii_case("true"))
+    }
+
+    /// The entries of the mapping under `name`.
+    pub(crate) fn entries_of(&self, name: &str) -> &[(Node, Node)] {
+        self.get(name).map_or(&[], Self::entries)
+    }
+
+    /// The items of the list under `name`.
+    pub(crate) fn items_of(&self, name: &str) -> &[Node] {
+        self.get(name).map_or(&[], Self::items)
+    }
+
+    pub(crate) fn entries(&self) -> &[(Node, Node)] {
+        if let Shape::Mapping(entries) = &self.shape { entries } else { &[] }
+    }
+
+    pub(crate) fn items(&self) -> &[Node] {
+        if let Shape::Sequence(items) = &self.shape { items } else { &[] }
+    }
 }
 
 /// The root of each document, parted by YAML's own rules.

@@ -1,11 +1,9 @@
 //! Findings for people.
 
-use clap::builder::styling::{AnsiColor, Style};
-
-use crate::check::{Finding, Level};
-
-const BLUE: Style = AnsiColor::Blue.on_default().bold();
-const GREEN: Style = AnsiColor::Green.on_default().bold();
+use crate::{
+    check::{Finding, Level},
+    colour::{BLUE, GREEN, RED, YELLOW},
+};
 
 pub(super) fn write(findings: &[Finding]) -> String {
     if findings.is_empty() {
@@ -21,8 +19,8 @@ pub(super) fn write(findings: &[Finding]) -> String {
 fn one(finding: &Finding) -> String {
     let Finding { file, line, column, rule, message, help, excerpt, .. } = finding;
     let (level, colour) = match finding.level {
-        Level::Error => ("error", AnsiColor::Red.on_default().bold()),
-        Level::Warning => ("warning", AnsiColor::Yellow.on_default().bold()),
+        Level::Error => ("error", RED),
+        Level::Warning => ("warning", YELLOW),
     };
     let (start, end) = excerpt.marked;
     let width = |text: &str| text.chars().count();

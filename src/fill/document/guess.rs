@@ -10,11 +10,7 @@ use crate::{
 const COMMANDS: [&str; 6] = ["curl", "echo", "exec", "export", "printf", "wget"];
 
 pub(super) fn is_script(text: &str, roots: &[Node]) -> bool {
-    start_of(text).starts_with("#!")
-        || roots.iter().any(|root| match &root.shape {
-            Shape::Mapping(entries) => entries.iter().any(|(key, _)| is_command(key)),
-            _ => false,
-        })
+    start_of(text).starts_with("#!") || roots.iter().flat_map(Node::entries).any(|(key, _)| is_command(key))
 }
 
 /// What stands before the first `: ` of a command line is a key to YAML.

@@ -7,11 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use libyaml_safer::{DEFAULT_SCALAR_TAG, Document, MappingStyle, Node, NodeData, NodePair, Parser, ScalarStyle};
 use serde_json::{Map, Value, value::RawValue};
 
-use crate::{
-    diagnostic::Diagnostic,
-    limits::Limits,
-    manifest::tree::{self as written, Shape},
-};
+use crate::{diagnostic::Diagnostic, limits::Limits, manifest::tree as written};
 
 const MAX_DEPTH: usize = 64;
 /// How many times its own size a file may grow through aliases.
@@ -92,12 +88,8 @@ fn scalar(node: &Node) -> Option<&str> {
 
 /// The line, from 1, of a key under a path.
 pub(super) fn line_of(text: &str, path: &str, key: &str) -> Option<usize> {
-    fn entry<'a>(node: &'a written::Node, name: &str) -> Option<&'a (written::Node, written::Node)> {
-        let Shape::Mapping(entries) = &node.shape else { return None };
-        entries.iter().find(|(key, _)| key.text() == Some(name))
-    }
     let roots = written::parse(text, &Limits::default()).ok()?;
-    let (key, _) = roots.iter().find_map(|root| entry(&entry(root, path)?.1, key))?;
+    let (key, _) = roots.iter().find_map(|root| root.get(path)?.entry(key))?;
     Some(text.get(..key.span.start)?.matches('\n').count() + 1)
 }
 

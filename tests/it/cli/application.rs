@@ -31,6 +31,14 @@ fn dry_run(repo: &GitRepo, sources: Value, args: &[&str]) -> Outcome {
         .run()
 }
 
+/// The source of the app that [`dry_run`] describes, and what the repo-server makes of it.
+fn through_argo_cd(repo: &GitRepo, plugin: Value) -> (Value, Vec<Value>) {
+    let app = App { name: "web".into(), namespace: "prod".into(), ..App::new(repo, "apps/web").with("plugin", plugin) };
+    let sidecar = Sidecar::avp().secrets(SECRETS).start();
+    let rendered = RepoServer::start(sidecar.socket_dir()).generate(&app).unwrap();
+    (app.source, rendered)
+}
+
 #[test]
 fn a_dry_run_is_what_argo_cd_renders() {
     let repo = repo();
@@ -39,12 +47,9 @@ fn a_dry_run_is_what_argo_cd_renders() {
         "parameters": [{"name": "valueFiles", "array": ["../$ARGOCD_APP_NAMESPACE.yaml"]}, {"name": "parameters", "map": {"c": "x,y"}}],
         "env": [{"name": "HELM_ARGS", "value": "--set b=${ARGOCD_APP_NAME}$UNKNOWN$$"}],
     });
-    let app =
-        App { name: "web".into(), namespace: "prod".into(), ..App::new(&repo, "apps/web").with("plugin", plugin) };
-    let sidecar = Sidecar::avp().secrets(SECRETS).start();
-    let rendered = RepoServer::start(sidecar.socket_dir()).generate(&app).unwrap();
+    let (source, rendered) = through_argo_cd(&repo, plugin);
     assert_eq!(rendered[0]["data"]["v"], "web/prod/hunter2/web$/x,y");
-    assert_eq!(dry_run(&repo, json!([app.source]), &[]).objects(), rendered);
+    assert_eq!(dry_run(&repo, json!([source]), &[]).objects(), rendered);
 }
 
 #[test]
@@ -60,15 +65,12 @@ fn a_dry_run_follows_the_overrides_in_the_apps_folder() {
     );
     repo.write("apps/web/.argocd-source-other.yaml", "helm: {releaseName: other}").commit();
     let plugin = json!({"name": "avp", "env": set("a=application")});
-    let app =
-        App { name: "web".into(), namespace: "prod".into(), ..App::new(&repo, "apps/web").with("plugin", plugin) };
-    let sidecar = Sidecar::avp().secrets(SECRETS).start();
-    let rendered = RepoServer::start(sidecar.socket_dir()).generate(&app).unwrap();
+    let (source, rendered) = through_argo_cd(&repo, plugin);
     assert_eq!(rendered[0]["data"]["v"], "web/prod/shared/own");
-    assert_eq!(dry_run(&repo, json!([app.source]), &[]).objects(), rendered);
+    assert_eq!(dry_run(&repo, json!([source]), &[]).objects(), rendered);
 
     repo.write("apps/web/.argocd-source-web.yaml", "helm: {releaseName: other}");
-    let message = dry_run(&repo, json!([app.source]), &[]).failure();
+    let message = dry_run(&repo, json!([source]), &[]).failure();
     assert!(message.contains("renders it natively") && message.contains(".argocd-source-web.yaml"), "{message}");
 }
 
