@@ -53,7 +53,7 @@ impl Workers {
         let waiter = Arc::new(());
         let watched = Arc::downgrade(&waiter);
         let job = tokio::task::spawn_blocking(move || {
-            let _job = Job::start(watched, turn);
+            let (_turn, _job) = (turn, Job::start(watched));
             work()
         });
         job.await.map_err(|_| panicked())?
@@ -61,16 +61,16 @@ impl Workers {
 }
 
 /// Leaves its thread clean for other work, after a panic too.
-struct Job<T>(T);
+struct Job;
 
-impl<T> Job<T> {
-    fn start(waiter: Weak<()>, turn: T) -> Self {
+impl Job {
+    fn start(waiter: Weak<()>) -> Self {
         WAITER.set(Some(waiter));
-        Self(turn)
+        Self
     }
 }
 
-impl<T> Drop for Job<T> {
+impl Drop for Job {
     fn drop(&mut self) {
         WAITER.take();
     }

@@ -34,7 +34,8 @@ struct Reach<'a> {
 
 pub(super) fn in_sources(document: &mut Document, sources: &[Node]) {
     let Ok(root) = checkout(&document.file.path) else { return };
-    let is_here = |source: &&Node| may_be_clone_of(&root, source.string("repoURL").unwrap_or_default());
+    let remotes = remote_names(&root);
+    let is_here = |source: &&Node| may_be_among(&remotes, source.string("repoURL").unwrap_or_default());
     let refs: Vec<_> = sources.iter().filter(is_here).filter_map(|source| source.string("ref")).collect();
     for source in sources {
         let path = Some(source).filter(is_here).and_then(|source| clean("", source.string("path")?));
@@ -54,15 +55,22 @@ pub(super) fn in_overrides(document: &mut Document, source: &Node) {
     Reach { root: &root, path, refs: &[] }.check(document, source);
 }
 
-/// Only the repo's last name counts, which forks and mirrors keep. A checkout with no remote on a server may be any.
-fn may_be_clone_of(root: &Path, url: &str) -> bool {
-    let name = |url: &str| {
-        url.trim().trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next().map(str::to_lowercase)
-    };
+/// Those of the checkout's remotes that are on a server.
+fn remote_names(root: &Path) -> Vec<String> {
     let config = fs::read_to_string(root.join(".git/config")).unwrap_or_default();
-    let remotes = config.lines().filter_map(|line| line.trim().strip_prefix("url = ")).filter(|url| url.contains(':'));
-    let names: Vec<_> = remotes.map(name).collect();
-    url.is_empty() || url.contains(MARK) || names.is_empty() || names.contains(&name(url))
+    let urls = config.lines().filter_map(|line| line.trim().strip_prefix("url = "));
+    urls.filter(|url| url.contains(':')).map(repo_name).collect()
+}
+
+/// A checkout with no such remote may be any repo.
+fn may_be_among(remotes: &[String], url: &str) -> bool {
+    url.is_empty() || url.contains(MARK) || remotes.is_empty() || remotes.contains(&repo_name(url))
+}
+
+/// Only the last name counts, which forks and mirrors keep.
+fn repo_name(url: &str) -> String {
+    let path = url.trim().trim_end_matches('/').trim_end_matches(".git");
+    path.rsplit(['/', ':']).next().unwrap_or_default().to_lowercase()
 }
 
 impl Reach<'_> {

@@ -76,18 +76,19 @@ pub(super) fn recognise(builder: &mut Builder, text: &str, context: Context) -> 
     let limits = &builder.options.limits;
     let is_guess = context.format == Format::Unknown;
     let parsed = if json::is_document(text, &skeleton, context.format, &builder.holes) {
-        Some((Syntax::Json, json::parse(&skeleton, limits).map_err(|error| error.fault)?, skeleton.clone()))
+        Some((Syntax::Json, json::parse(&skeleton, limits).map_err(|error| error.fault)?, None))
     } else if may_be_yaml {
         let found = yaml(&skeleton, &mut builder.holes, limits)?;
         let found = found.filter(|(roots, _)| !is_guess || !guess::is_script(text, roots));
-        found.map(|(roots, skeleton)| (Syntax::Yaml, roots, skeleton))
+        found.map(|(roots, commented)| (Syntax::Yaml, roots, commented))
     } else {
         None
     };
-    let Some((syntax, roots, skeleton)) = parsed else {
+    let Some((syntax, roots, commented)) = parsed else {
         builder.holes.all.truncate(first_hole);
         return Ok(broken_line(&skeleton, context.format, limits).map_or(Recognised::Text, Recognised::Broken));
     };
+    let skeleton = commented.unwrap_or(skeleton);
     let in_comments = if is_guess { guess::holes_beside_text(&skeleton, &builder.holes) } else { BTreeSet::new() };
     let mut finder = Finder { builder, skeleton: &skeleton, inner: context.inner(), edits: Vec::new(), in_comments };
     roots.iter().try_for_each(|root| finder.visit(root, Format::Unknown, Position::default()))?;
@@ -137,9 +138,10 @@ fn tokenise(builder: &mut Builder, text: &str, generic: bool) -> Built<String> {
 }
 
 /// A line such as `<path:a#b | indent 2>` may stand for whole entries. The rest is still a document without it.
-fn yaml(skeleton: &str, holes: &mut Holes, limits: &Limits) -> Built<Option<(Vec<Node>, String)>> {
+/// If so, the roots come with the text that they were read from, in which such lines are comments.
+fn yaml(skeleton: &str, holes: &mut Holes, limits: &Limits) -> Built<Option<(Vec<Node>, Option<String>)>> {
     if let Some(roots) = collections(skeleton, holes, limits)? {
-        return Ok(Some((roots, skeleton.to_owned())));
+        return Ok(Some((roots, None)));
     }
     let (mut commented, mut laid_out) = (String::new(), Vec::new());
     for line in skeleton.split_inclusive('\n') {
@@ -159,7 +161,7 @@ fn yaml(skeleton: &str, holes: &mut Holes, limits: &Limits) -> Built<Option<(Vec
     }
     let Some(roots) = collections(&commented, holes, limits)? else { return Ok(None) };
     laid_out.into_iter().for_each(|index| holes.all[index].used = true);
-    Ok(Some((roots, commented)))
+    Ok(Some((roots, Some(commented))))
 }
 
 /// The documents of `text`, if it is YAML and each is a collection or empty.

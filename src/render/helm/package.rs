@@ -19,9 +19,7 @@ pub(crate) fn find<T>(files: &Snapshot, visit: Visit<'_, T>, wanted: Wanted<'_>)
     let mut search = Search { visit, wanted, limits: files.workspace().limits(), inflated: 0 };
     for name in files.files("").filter(|name| is_package(name) || wanted(name)) {
         let found = search.file(name, &files.read(name)?.unwrap_or_default(), 0);
-        // Helm loads no package from a `charts` folder that has no chart around it.
-        let chart = path::join(path::split(path::split(name).0).0, "Chart.yaml");
-        if found.as_ref().is_err_and(|fault| fault.kind == Kind::Input) && is_package(name) && !files.has(&chart) {
+        if found.as_ref().is_err_and(|fault| fault.kind == Kind::Input) && is_stray_package(files, name) {
             continue;
         }
         let shown = |fault: Diagnostic| Diagnostic {
@@ -33,6 +31,11 @@ pub(crate) fn find<T>(files: &Snapshot, visit: Visit<'_, T>, wanted: Wanted<'_>)
         }
     }
     Ok(None)
+}
+
+/// Helm loads no package from a `charts` folder that has no chart around it.
+fn is_stray_package(files: &Snapshot, name: &str) -> bool {
+    is_package(name) && !files.has(&path::join(path::split(path::split(name).0).0, "Chart.yaml"))
 }
 
 /// What the user calls a file that [`find`] showed.
