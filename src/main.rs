@@ -3,17 +3,22 @@
 // The stores share code, and a build with only some of them does not use all of it.
 #![cfg_attr(not(feature = "default"), allow(unused))]
 
-mod app;
+mod agent;
+mod apps;
+mod argocd;
 mod check;
 mod cli;
 mod cluster;
 mod colour;
 mod confine;
+mod delivery;
 mod diagnostic;
+mod diff;
 mod fill;
 mod limits;
 mod manifest;
 mod metrics;
+mod migrate;
 mod pipeline;
 mod policy;
 mod process;

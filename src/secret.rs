@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use crate::diagnostic::Place;
+
 /// A value from a store. It has no `Display`, and its `Debug` shows nothing.
 #[derive(Clone, PartialEq)]
 pub(crate) enum SecretValue {
@@ -33,8 +35,10 @@ pub(crate) type Values = BTreeMap<String, SecretValue>;
 pub(crate) type Secrets = BTreeMap<SecretId, Values>;
 
 /// A secret as a manifest names it. Untrusted, and not yet in normal form.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SecretId {
+    /// The `corp` of `corp://PATH`: a store that the policy declares. `None` is the app's default store.
+    pub(crate) store: Option<String>,
     pub(crate) path: String,
     /// From the placeholder, else from the `secret-version` annotation.
     pub(crate) version: Option<String>,
@@ -46,11 +50,23 @@ pub(crate) struct SecretId {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Reference {
     pub(crate) secret: SecretId,
+    /// One key, or [`ALL_KEYS`].
     pub(crate) key: String,
-    /// Under `remove-missing`, an absent key is no fault.
-    pub(crate) optional: bool,
+    pub(crate) may_lack: MayLack,
     /// Written as `<key>`, with the path in an annotation.
     pub(crate) generic: bool,
-    /// Such as `Secret/argo-repo, stringData.key (templates/repository.yaml)`.
-    pub(crate) place: String,
+    pub(crate) place: Place,
+}
+
+/// The key of `<path:PATH#*>`, which asks for every key of the secret.
+pub(crate) const ALL_KEYS: &str = "*";
+
+/// What may be missing without a fault. A denial, or a store that is down, is always a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum MayLack {
+    Nothing,
+    /// Under the `remove-missing` annotation. The secret itself must exist.
+    Key,
+    /// Under the modifiers `default` and `optional`: the key, or the whole secret.
+    Secret,
 }

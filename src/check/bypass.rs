@@ -15,7 +15,7 @@ use super::{
     walk,
 };
 use crate::{
-    app::{App, NATIVE, OVERRIDES},
+    argocd::{App, NATIVE, OVERRIDES},
     diagnostic::Diagnostic,
     limits::Limits,
     manifest::tree::Node,

@@ -16,7 +16,7 @@ use super::{
     walk,
 };
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::{Diagnostic, Kind, Report},
     fill::{
         self, Options,
@@ -135,7 +135,11 @@ impl Chart<'_> {
 
     fn failed(&mut self, mut fault: Diagnostic) {
         if !fault.places.is_empty() {
-            fault.message = format!("{} ({})", fault.message, fault.places.join("; "));
+            fault.message = format!(
+                "{} ({})",
+                fault.message,
+                fault.places.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+            );
         }
         // Helm may quote a template.
         for literal in &self.written.literals {

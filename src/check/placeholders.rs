@@ -18,7 +18,7 @@ use super::{
     typos,
 };
 use crate::{
-    diagnostic::Diagnostic,
+    diagnostic::{Diagnostic, Place},
     fill::{
         self, Options, annotation,
         modifier::Modifier,
@@ -28,7 +28,7 @@ use crate::{
         Manifest,
         tree::{self, Node, Shape, Style},
     },
-    secret::{Reference, SecretId},
+    secret::{MayLack, Reference, SecretId},
 };
 
 /// The Kubernetes object that a node is part of. In a values file there is none, and the kind is empty.
@@ -147,7 +147,7 @@ fn rule_for(fault: &Diagnostic) -> Rule {
 }
 
 fn note(survey: &mut Survey, reference: Reference, spot: Spot, in_application: bool) {
-    let SecretId { path, version, kv_version } = &reference.secret;
+    let SecretId { path, version, kv_version, .. } = &reference.secret;
     let parts = [Some(path), Some(&reference.key), version.as_ref(), kv_version.as_ref()];
     // Templates, kustomize, Flux and printf each have their own way to build a name.
     if parts.into_iter().flatten().any(|part| [MARK, "${", "$(", "%s", "%v"].iter().any(|sign| part.contains(sign))) {
@@ -253,8 +253,19 @@ pub(super) fn in_actions(file: &Arc<File>, skeleton: &Skeleton, survey: &mut Sur
 fn in_text(survey: &mut Survey, written: &str, parsed: Result<Placeholder, Flaw>, spot: Spot, is_whole: bool) {
     match parsed {
         Ok(Placeholder { path, key, version, .. }) => {
-            let secret = SecretId { path: path.unwrap_or_default(), version, kv_version: None };
-            note(survey, Reference { secret, key, optional: false, generic: false, place: String::new() }, spot, false);
+            let secret = SecretId { path: path.unwrap_or_default(), version, ..SecretId::default() };
+            note(
+                survey,
+                Reference {
+                    secret,
+                    key,
+                    may_lack: MayLack::Nothing,
+                    generic: false,
+                    place: Place::Described(String::new()),
+                },
+                spot,
+                false,
+            );
         }
         Err(_) if written.contains(MARK) => survey.built.push(spot),
         Err(flaw @ (Flaw::NoKey | Flaw::Malformed)) if is_whole => {

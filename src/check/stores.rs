@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Rule, Survey};
 use crate::{
-    app::App,
-    diagnostic::{Diagnostic, Kind, Report, nearest},
+    argocd::App,
+    diagnostic::{Diagnostic, Kind, Place, Report, nearest},
     resolve::{Gate, Kept, Resolver, Verdict},
     secret::Reference,
     workspace::Workspace,
@@ -36,7 +36,7 @@ pub(crate) async fn look_up(
     // Faults come back with their references' places, so each place is the index of its use.
     let mut by_secret = BTreeMap::<_, Vec<_>>::new();
     for (index, used) in uses.iter().enumerate() {
-        let reference = Reference { place: index.to_string(), ..used.reference.clone() };
+        let reference = Reference { place: Place::Described(index.to_string()), ..used.reference.clone() };
         by_secret.entry(&used.reference.secret).or_default().push(reference);
     }
     // A repo may use more secrets than one render may.
@@ -50,7 +50,8 @@ pub(crate) async fn look_up(
     }
     for mut fault in faults {
         let places = std::mem::take(&mut fault.places);
-        let concerned: Vec<_> = places.iter().filter_map(|place| uses.get(place.parse::<usize>().ok()?)).collect();
+        let concerned: Vec<_> =
+            places.iter().filter_map(|place| uses.get(place.to_string().parse::<usize>().ok()?)).collect();
         let Some((rule, first)) = rule_for(&fault).zip(concerned.first()) else { return Err(fault.into()) };
         // No store is listed, so the names to suggest are those that the files use elsewhere.
         let path = &first.reference.secret.path;

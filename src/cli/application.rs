@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Map, Value};
 
 use crate::{
-    app::{App, NATIVE, OVERRIDES},
+    argocd::{App, NATIVE, OVERRIDES},
     diagnostic::Diagnostic,
     limits::Limits,
     manifest, text,

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::{output, serve::work_folder, stores::StoreFlags};
 use crate::{
-    app::App,
+    argocd::App,
     check::{Level, Survey, charts, format::Format, stores},
     diagnostic::{Diagnostic, Report},
     limits::Limits,

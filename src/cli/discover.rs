@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::output;
 use crate::{
-    app::App, diagnostic::Report, limits::Limits, render::needs_avp, settings::Settings, workspace::Workspace,
+    argocd::App, diagnostic::Report, limits::Limits, render::needs_avp, settings::Settings, workspace::Workspace,
 };
 
 /// Print a line if an app needs avp, and nothing if it does not

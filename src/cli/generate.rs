@@ -10,7 +10,7 @@ use clap::{Args, ValueEnum};
 
 use super::{application, logging, output, serve::work_folder, stores::StoreFlags};
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::{Diagnostic, Report},
     limits::Limits,
     manifest,

@@ -1,11 +1,15 @@
 //! Arguments in, exit code out. Only this module reads the environment.
 
+mod agent;
 mod application;
+mod apps;
 mod check;
+mod diff;
 mod discover;
 mod doctor;
 mod generate;
 mod logging;
+mod migrate;
 mod output;
 mod refs;
 mod serve;
@@ -46,7 +50,11 @@ enum Command {
     Generate(Box<generate::Generate>),
     Check(check::Check),
     Refs(refs::Refs),
+    Apps(apps::Apps),
+    Diff(diff::Diff),
+    Migrate(migrate::Migrate),
     Serve(serve::Serve),
+    Agent(agent::Agent),
     Watch(watch::Watch),
     Discover(discover::Discover),
     Doctor(doctor::Doctor),
@@ -81,6 +89,10 @@ pub(crate) fn main() -> ExitCode {
         Command::Generate(command) => run(command.run(environment)),
         Command::Check(command) => run(command.run(environment)),
         Command::Refs(command) => run(command.run(environment)),
+        Command::Apps(command) => run(command.run(environment)),
+        Command::Diff(command) => run(command.run(environment)),
+        Command::Migrate(command) => run(command.run(environment)),
+        Command::Agent(command) => run_to_end(command.run(environment)),
         Command::Serve(command) => run_to_end(command.run(environment)),
         Command::Watch(command) => run_to_end(command.run(environment)),
         Command::Discover(command) => command.run(&environment),

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{check::survey, output};
 use crate::{
-    app::App,
+    argocd::App,
     check::usage::roles,
     cluster::ObjectName,
     colour::YELLOW,

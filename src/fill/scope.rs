@@ -11,7 +11,10 @@ use super::{
     placeholder::Placeholder,
     template::Context,
 };
-use crate::{diagnostic::Diagnostic, secret::SecretId};
+use crate::{
+    diagnostic::{Diagnostic, Field, ObjectId, Place},
+    secret::SecretId,
+};
 
 #[derive(Clone, Copy)]
 pub(super) enum Step<'a> {
@@ -21,8 +24,8 @@ pub(super) enum Step<'a> {
 
 #[derive(Default)]
 pub(super) struct Scope<'a> {
-    /// `Kind/name`, or the name of a file that is no manifest.
-    label: String,
+    /// `None` in a file that is no manifest.
+    object: Option<ObjectId>,
     pub(super) file: Option<&'a str>,
     kind: &'a str,
     is_core: bool,
@@ -31,29 +34,29 @@ pub(super) struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub(super) fn of_file(name: &str) -> Self {
-        Self { label: name.to_owned(), ..Self::default() }
+    pub(super) fn of_file(name: &'a str) -> Self {
+        Self { file: Some(name), ..Self::default() }
     }
 
     pub(super) fn of_object(object: &'a Value, file: Option<&'a str>) -> Self {
         let kind = object["kind"].as_str().unwrap_or_default();
         let name = object["metadata"]["name"].as_str().or(object["metadata"]["generateName"].as_str());
-        let label = name.map_or_else(|| clip(kind), |name| format!("{}/{}", clip(kind), clip(name)));
+        let namespace = object["metadata"]["namespace"].as_str().map(clip);
+        let id = ObjectId { kind: clip(kind), namespace, name: name.map(clip) };
         let is_core = object["apiVersion"] == "v1";
-        Self { label, file, kind, is_core, annotations: Annotations::of(object), path: Vec::new() }
+        Self { object: Some(id), file, kind, is_core, annotations: Annotations::of(object), path: Vec::new() }
     }
 
-    /// Such as `Secret/repo, stringData.key (templates/repository.yaml)`.
-    pub(super) fn place(&self) -> String {
-        let mut place = self.label.clone();
+    pub(super) fn place(&self) -> Place {
+        let mut path = String::new();
         for (index, step) in self.path.iter().enumerate() {
-            let gap = if index == 0 { ", " } else { "." };
+            let gap = if index == 0 { "" } else { "." };
             let _ = match step {
-                Step::Key(key) => write!(place, "{gap}{}", clip(key)),
-                Step::Index(position) => write!(place, "[{position}]"),
+                Step::Key(key) => write!(path, "{gap}{}", clip(key)),
+                Step::Index(position) => write!(path, "[{position}]"),
             };
         }
-        self.file.map_or(place.clone(), |file| format!("{place} ({file})"))
+        Place::Field(Box::new(Field { object: self.object.clone(), path, file: self.file.map(str::to_owned) }))
     }
 
     pub(super) fn holds_only_strings(&self) -> bool {
@@ -106,6 +109,6 @@ impl<'a> Scope<'a> {
             Diagnostic::input(format!("<{}> has no secret: {} is empty", clip(&found.key), annotation::PATH))
                 .help("give the annotation the secret's path")
         })?;
-        Ok(SecretId { path, version: version.clone(), kv_version: kv_version.clone() })
+        Ok(SecretId { store: None, path, version: version.clone(), kv_version: kv_version.clone() })
     }
 }

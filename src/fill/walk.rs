@@ -18,7 +18,7 @@ use super::{
 use crate::{
     diagnostic::{Diagnostic, Kind},
     manifest::{Manifest, scalar::decode_base64},
-    secret::{Reference, SecretValue},
+    secret::{MayLack, Reference, SecretValue},
 };
 
 /// Nobody reads more about one object, and each takes memory.
@@ -51,19 +51,19 @@ impl<'a> Walk<'a> {
         self.object(&manifest.object).into_value()
     }
 
-    pub(super) fn values(&mut self, name: &str, values: &'a Value) -> Option<Value> {
+    pub(super) fn values(&mut self, name: &'a str, values: &'a Value) -> Option<Value> {
         self.scope = Scope::of_file(name);
         self.value(values).into_value()
     }
 
-    pub(super) fn text(&mut self, name: &str, text: &str) -> Option<String> {
+    pub(super) fn text(&mut self, name: &'a str, text: &str) -> Option<String> {
         self.scope = Scope::of_file(name);
         self.string(text, Context { format: Format::of(name), ..Context::default() }, false).into_string()
     }
 
     fn fault(&mut self, fault: Diagnostic) {
         if !self.has_given_up() {
-            self.found.faults.push(fault.at(self.scope.place()));
+            self.found.faults.push(fault.at_place(self.scope.place()));
         }
     }
 
@@ -213,8 +213,9 @@ impl<'a> Walk<'a> {
             None => {
                 let (key, generic, place) = (found.key.clone(), found.path.is_none(), self.scope.place());
                 self.options.limits.placeholders.check(self.found.references.len() + 1)?;
-                self.budget.keep(size_of::<Reference>() + secret.path.len() + copied + place.len())?;
-                self.found.references.push(Reference { secret, key, optional, generic, place });
+                self.budget.keep(size_of::<Reference>() + secret.path.len() + copied + place.size())?;
+                let may_lack = if optional { MayLack::Key } else { MayLack::Nothing };
+                self.found.references.push(Reference { secret, key, may_lack, generic, place });
                 return Ok(None);
             }
             Some(Source::Mask) => Filling::mask(found, &secret.path, &mut self.budget),

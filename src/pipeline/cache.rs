@@ -6,7 +6,7 @@ use moka::policy::EvictionPolicy;
 use sha2::{Digest, Sha256};
 
 use super::scanned::Scanned;
-use crate::{app::App, diagnostic::Diagnostic, fill::Options, settings::Settings};
+use crate::{argocd::App, diagnostic::Diagnostic, fill::Options, settings::Settings};
 
 const DEFAULT_SIZE: u64 = 32 << 20;
 

@@ -17,7 +17,7 @@ pub(crate) use self::{
     stats::Stats,
 };
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::Report,
     fill::{self, Options, Source},
     limits::Limits,

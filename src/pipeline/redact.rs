@@ -9,7 +9,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use serde_json::Value;
 
 use crate::{
-    diagnostic::{Diagnostic, Report},
+    diagnostic::{Diagnostic, Place, Report},
     secret::{SecretValue, Secrets},
 };
 
@@ -72,18 +72,24 @@ impl Redactor {
     }
 
     pub(super) fn report(&self, report: Report) -> Report {
-        let texts =
-            report.0.iter().flat_map(|fault| [&fault.message].into_iter().chain(&fault.places).chain(&fault.help));
+        let texts = report.0.iter().flat_map(|fault| {
+            fault.places.iter().map(Place::to_string).chain([fault.message.clone()]).chain(fault.help.clone())
+        });
         let said: Vec<_> = texts.map(|text| text.to_ascii_lowercase()).collect();
         let said: HashSet<_> =
             said.iter().flat_map(|text| (1..=PIECE).flat_map(|size| text.as_bytes().windows(size))).collect();
         let pieces = self.forms.iter().flat_map(|form| form.windows(form.len().min(PIECE)));
         let leaked: HashSet<_> = pieces.filter(|piece| said.contains(piece)).collect();
         let clean = |text: &String| mask(text, &leaked);
+        let clean_place = |place: &Place| match clean(&place.to_string()) {
+            masked if masked == place.to_string() => place.clone(),
+            masked => Place::Described(masked),
+        };
         let clean = |fault: &Diagnostic| Diagnostic {
             kind: fault.kind,
+            code: fault.code,
             message: clean(&fault.message),
-            places: fault.places.iter().map(clean).collect(),
+            places: fault.places.iter().map(clean_place).collect(),
             help: fault.help.as_ref().map(clean),
         };
         Report(report.0.iter().map(clean).collect())

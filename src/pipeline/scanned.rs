@@ -12,7 +12,7 @@ use crate::{
     manifest::{self, Manifest},
     render::Stream,
     resolve::Resolution,
-    secret::{Reference, Secrets},
+    secret::{MayLack, Reference, Secrets},
     text,
     workers::still_awaited,
 };
@@ -102,7 +102,7 @@ impl Scanned {
 
     /// About how many bytes it takes.
     pub(super) fn weight(&self) -> usize {
-        let names = self.references().map(|used| used.place.len() + used.key.len() + used.secret.path.len());
+        let names = self.references().map(|used| used.place.size() + used.key.len() + used.secret.path.len());
         self.size + names.sum::<usize>() + (self.objects.len() + self.placeholders) * 256
     }
 
@@ -137,7 +137,9 @@ impl Scanned {
 impl Object {
     fn is_ready(&self, secrets: &Secrets, mode: Mode) -> bool {
         let found = |used: &Reference| {
-            secrets.get(&used.secret).is_some_and(|keys| used.optional || keys.contains_key(&used.key))
+            secrets
+                .get(&used.secret)
+                .is_some_and(|keys| used.may_lack != MayLack::Nothing || keys.contains_key(&used.key))
         };
         self.sound && (mode == Mode::Mask || self.references.iter().all(found))
     }

@@ -54,13 +54,13 @@ impl Engine {
         if !again.references.is_empty() || !again.faults.is_empty() {
             let places = again.references.into_iter().map(|used| used.place);
             let places = places.chain(again.faults.0.into_iter().flat_map(|fault| fault.places));
-            return Err(places.fold(holds_placeholder(), Diagnostic::at).into());
+            return Err(places.fold(holds_placeholder(), Diagnostic::at_place).into());
         }
         let stream = staged.template_with(&filled.values, &self.renderer.tools).await?;
         stats.ends("render");
         let scanned = self.scan(vec![stream], options, stats).await?;
         if let Some(used) = scanned.references().find(|used| used.generic && spells(&filled.secrets, &used.key)) {
-            return Err(holds_placeholder().at(&used.place).into());
+            return Err(holds_placeholder().at_place(used.place.clone()).into());
         }
         let resolution = if scanned.references().all(|used| has(&filled.secrets, used)) {
             Resolution { secrets: filled.secrets.clone(), ..Resolution::default() }

@@ -5,7 +5,7 @@ use super::{
     pattern::{NamePattern, RepoPattern, SecretMatcher, normal_repo},
 };
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::{Diagnostic, Kind},
 };
 

@@ -1,7 +1,7 @@
 use serde::Deserialize;
 
 use super::*;
-use crate::app::App;
+use crate::argocd::App;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

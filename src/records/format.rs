@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{app::App, cluster::ObjectName, policy::normal_repo, secret::SecretId, settings::parse_switch};
+use crate::{argocd::App, cluster::ObjectName, policy::normal_repo, secret::SecretId, settings::parse_switch};
 
 const VERSION: u32 = 1;
 const LABEL: &str = "avp.kubernetes.io/record";
@@ -80,7 +80,7 @@ pub(crate) enum Seen {
 
 impl Sighting {
     pub(crate) fn new(secret: &SecretId, keys: BTreeSet<String>, seen: Seen) -> Self {
-        let SecretId { path, version, kv_version } = secret.clone();
+        let SecretId { path, version, kv_version, .. } = secret.clone();
         Self { path, version, kv_version, keys, seen }
     }
 }

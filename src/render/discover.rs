@@ -12,7 +12,7 @@ use super::{
     plain::Folder,
 };
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::Report,
     fill::mentions,
     workspace::{Snapshot, Workspace},

@@ -14,7 +14,7 @@ use super::{
     tool::{Run, Tools, without_logins},
 };
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::{Diagnostic, Kind},
     manifest,
     settings::Settings,

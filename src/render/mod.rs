@@ -21,7 +21,7 @@ use self::{
     tool::Tools,
 };
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::{Diagnostic, Report},
     manifest,
     settings::Settings,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    app::Parameter,
+    argocd::Parameter,
     diagnostic::{Diagnostic, Report, nearest},
     settings::parse_switch,
 };

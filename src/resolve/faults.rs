@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::{
-    diagnostic::{Diagnostic, Report},
+    diagnostic::{Diagnostic, Place, Report},
     secret::Reference,
 };
 
@@ -11,7 +11,7 @@ use crate::{
 pub(super) struct Faults<'a> {
     faults: Vec<Diagnostic>,
     by_message: HashMap<String, usize>,
-    placed: HashSet<(usize, &'a str)>,
+    placed: HashSet<(usize, &'a Place)>,
 }
 
 impl<'a> Faults<'a> {
@@ -20,8 +20,8 @@ impl<'a> Faults<'a> {
         if index == self.faults.len() {
             self.faults.push(fault);
         }
-        let places = uses.into_iter().map(|reference| reference.place.as_str());
-        let new = places.filter(|place| self.placed.insert((index, place))).map(str::to_owned);
+        let places = uses.into_iter().map(|reference| &reference.place);
+        let new = places.filter(|place| self.placed.insert((index, place))).cloned();
         self.faults[index].places.extend(new);
     }
 

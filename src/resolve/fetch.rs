@@ -15,11 +15,11 @@ use super::{
     retry::{self, Patience},
 };
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::{Diagnostic, Kind, Report, nearest},
     limits::Limit,
     records::{Seen, Sighting},
-    secret::{Reference, SecretId, Secrets},
+    secret::{MayLack, Reference, SecretId, Secrets},
     store::{ReadError, Request, Secret},
     workspace::Workspace,
 };
@@ -180,7 +180,8 @@ impl Fetch<'_> {
                     values.insert(key.to_owned(), value.clone());
                 }
             }
-            let mut required = references.iter().copied().filter(|reference| !reference.optional).peekable();
+            let mut required =
+                references.iter().copied().filter(|reference| reference.may_lack == MayLack::Nothing).peekable();
             if value.is_none() && required.peek().is_some() {
                 outcome.suggestions += 1;
                 let generic = required.clone().all(|reference| reference.generic);

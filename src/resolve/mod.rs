@@ -27,7 +27,7 @@ pub(crate) use self::{
     kept::Kept,
 };
 use crate::{
-    app::App,
+    argocd::App,
     cluster::{Cluster, ObjectName},
     diagnostic::{Diagnostic, Report},
     limits::Limits,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::{Diagnostic, Kind, Report},
     settings::Settings,
     store,

@@ -3,7 +3,10 @@ use std::fs;
 use tempfile::TempDir;
 
 use super::*;
-use crate::secret::SecretId;
+use crate::{
+    diagnostic::Place,
+    secret::{MayLack, SecretId},
+};
 
 const SECRETS: &str = "
 db: {password: canary, root-password: canary}
@@ -58,11 +61,11 @@ impl Setup {
 fn reference((index, text): (usize, &&str)) -> Reference {
     let (path, key) = text.trim_end_matches('?').split_once('#').unwrap();
     Reference {
-        secret: SecretId { path: path.into(), version: None, kv_version: None },
+        secret: SecretId { path: path.into(), ..SecretId::default() },
         key: key.into(),
-        optional: text.ends_with('?'),
+        may_lack: if text.ends_with('?') { MayLack::Key } else { MayLack::Nothing },
         generic: false,
-        place: format!("place {index}"),
+        place: Place::Described(format!("place {index}")),
     }
 }
 

@@ -16,8 +16,8 @@ use super::{
     upload::Upload,
 };
 use crate::{
-    app::App,
-    diagnostic::{Diagnostic, Kind, Report},
+    argocd::App,
+    diagnostic::{Diagnostic, Kind, Place, Report},
     workers::panicked,
     workspace::Workspace,
 };
@@ -84,7 +84,9 @@ impl<'a> Call<'a> {
     pub(super) async fn end<T>(&mut self, mut result: Result<T, Report>) -> Result<T, Report> {
         let faults = result.as_mut().err().into_iter().flat_map(|report| &mut report.0);
         for late in faults.filter(|fault| fault.kind == Kind::Deadline) {
-            late.places.extend(self.entry.stats.awaited.iter().map(|url| format!("while downloading from {url}")));
+            late.places.extend(
+                self.entry.stats.awaited.iter().map(|url| Place::Described(format!("while downloading from {url}"))),
+            );
         }
         self.place = None;
         let _ = timeout_at(self.deadline.at, self.upload.drain()).await;

@@ -13,7 +13,7 @@ use prometheus_client::{
 };
 
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::{Kind, Report},
     pipeline::Stats,
 };

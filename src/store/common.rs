@@ -105,7 +105,7 @@ pub(super) fn is_name(text: &str, extra: &str) -> bool {
 }
 
 pub(super) fn secret_id(path: impl Into<String>, version: Option<&str>) -> SecretId {
-    SecretId { path: path.into(), version: version.map(str::to_owned), kv_version: None }
+    SecretId { path: path.into(), version: version.map(str::to_owned), ..SecretId::default() }
 }
 
 pub(super) fn describe(noun: &str, secret: &SecretId) -> String {

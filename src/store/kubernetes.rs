@@ -65,7 +65,7 @@ impl Kubernetes {
 impl Store for Kubernetes {
     /// A Secret has no versions, and argocd-vault-plugin ignores one that is given.
     fn normalise(&self, secret: &SecretId, _: Option<&Workspace>) -> Result<SecretId, Diagnostic> {
-        Ok(SecretId { path: self.name(secret)?.path(), version: None, kv_version: None })
+        Ok(SecretId { path: self.name(secret)?.path(), ..SecretId::default() })
     }
 
     fn describe(&self, secret: &SecretId) -> String {

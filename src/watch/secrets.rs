@@ -49,7 +49,7 @@ impl Target {
             _ if record.app_settings => None,
             store => Some(Self::Polled(Box::new(Polled {
                 store: store.to_owned(),
-                secret: SecretId { path, version, kv_version },
+                secret: SecretId { store: None, path, version, kv_version },
                 keys,
                 project: record.app.project.clone().filter(|_| by_tenant),
                 repo: record.source.repo.clone().filter(|_| by_tenant),

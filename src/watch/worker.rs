@@ -23,7 +23,7 @@ use super::{
     tracked::Answer,
 };
 use crate::{
-    app::App,
+    argocd::App,
     cluster::{Fault, ObjectName},
     diagnostic::{Diagnostic, Report},
     records::{Records, Seen},

@@ -1,15 +1,21 @@
 //! Every end-to-end test, in one binary, so that there is one link step.
 #![allow(clippy::unwrap_used)]
 
+mod apps;
 mod argocd;
 mod check;
 mod cli;
+mod compatibility;
+mod delivery;
 mod fill;
 mod fixtures;
 mod hardening;
 mod install;
+mod load;
+mod migrate;
 mod parity;
 mod render;
+mod reports;
 mod resolve;
 mod rotation;
 mod server;

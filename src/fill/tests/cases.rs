@@ -126,7 +126,7 @@ fn annotations_mean_nothing_in_helm_values() {
         |filled| json!({"kind": "Secret", "metadata": {"annotations": {annotation::IGNORE: "true"}}, "n": filled});
     let (input, options) = (values(json!("<path:a#n>")), Options::default());
     let scan = scan_values("values.yaml", &input, &options);
-    assert_eq!(scan.references[0].place, "values.yaml, n");
+    assert_eq!(scan.references[0].place.to_string(), "values.yaml, n");
     let secrets = fetch(&scan, &json!({"a": {"n": 3}}));
     assert_eq!(fill_values("values.yaml", &input, Source::Values(&secrets), &options), Ok(values(json!(3))));
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::Flags;
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::Diagnostic,
     render::parameters::Parameters,
     workspace::{Item, Links, Node, RepoPath, Snapshot, Workspace, path},

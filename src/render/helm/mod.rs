@@ -21,7 +21,7 @@ use super::{
     tool::{Run, Tools, without_logins},
 };
 use crate::{
-    app::App,
+    argocd::App,
     diagnostic::{Diagnostic, Report},
     workspace::{Item, Scratch, Snapshot, Workspace, path},
 };

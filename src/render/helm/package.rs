@@ -5,7 +5,7 @@ use std::io::Read;
 use flate2::read::MultiGzDecoder;
 
 use crate::{
-    diagnostic::{Diagnostic, Kind},
+    diagnostic::{Diagnostic, Kind, Place},
     limits::Limits,
     workers::still_awaited,
     workspace::{Snapshot, path},
@@ -23,7 +23,7 @@ pub(crate) fn find<T>(files: &Snapshot, visit: Visit<'_, T>, wanted: Wanted<'_>)
             continue;
         }
         let shown = |fault: Diagnostic| Diagnostic {
-            places: fault.places.iter().map(|place| origin(files, place)).collect(),
+            places: fault.places.iter().map(|place| Place::Described(origin(files, &place.to_string()))).collect(),
             ..fault
         };
         if let Some(found) = found.map_err(shown)? {

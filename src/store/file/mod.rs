@@ -64,7 +64,7 @@ impl Files {
 #[async_trait]
 impl Store for Files {
     fn normalise(&self, secret: &SecretId, _: Option<&Workspace>) -> Result<SecretId, Diagnostic> {
-        Ok(SecretId { path: normal_path(&secret.path, &self.argocd_namespace), version: None, kv_version: None })
+        Ok(SecretId { path: normal_path(&secret.path, &self.argocd_namespace), ..SecretId::default() })
     }
 
     fn describe(&self, secret: &SecretId) -> String {

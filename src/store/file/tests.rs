@@ -8,7 +8,7 @@ async fn read(files: &[&[u8]], path: &str) -> Result<Value, String> {
     let paths: Vec<_> = (0..files.len()).map(|index| folder.path().join(index.to_string())).collect();
     paths.iter().zip(files).for_each(|(path, bytes)| std::fs::write(path, bytes).unwrap());
     let store = Files::open(&paths, "argocd").map_err(|fault| fault.to_string())?;
-    let secret = store.normalise(&SecretId { path: path.into(), version: None, kv_version: None }, None).unwrap();
+    let secret = store.normalise(&SecretId { path: path.into(), ..SecretId::default() }, None).unwrap();
     let keys = ["k".to_owned()].into();
     let found = store.read(Request { secret: &secret, keys: &keys, workspace: None }).await;
     let as_json = |value| match value {

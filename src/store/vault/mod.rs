@@ -137,7 +137,7 @@ impl Store for Vault {
         };
         // To Vault, version 0 is the latest.
         let version = (number > 0).then(|| number.to_string());
-        Ok(SecretId { path, version, kv_version: Some(kv_version.to_owned()) })
+        Ok(SecretId { store: None, path, version, kv_version: Some(kv_version.to_owned()) })
     }
 
     /// `vault kv` leaves out the `/data/`.

@@ -1,5 +1,6 @@
 //! Argo CD's repo-server with its redis, and a client that asks it for manifests.
 
+mod local_diff;
 mod wire;
 
 use std::{path::Path, time::Duration};
@@ -49,8 +50,8 @@ impl App {
 pub struct RepoServer {
     pub process: Process,
     _redis: Process,
-    pub(super) address: String,
-    pub(super) redis_address: String,
+    pub address: String,
+    pub redis_address: String,
     channel: Channel,
 }
 

@@ -34,6 +34,33 @@ pub(crate) struct App {
     pub(crate) env: BTreeMap<String, String>,
     /// The render is for Argo CD, not for a person with their own credentials.
     pub(crate) for_argocd: bool,
+    pub(crate) purpose: Purpose,
+}
+
+/// Why Argo CD asks for a render, which decides where the answer goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The answer is compared with the cluster, and applied to it.
+    #[default]
+    Sync,
+    /// The source hydrator commits the answer to git.
+    Hydration,
+    /// `argocd app diff --local --server-side-generate`: the caller supplies the files and reads the answer.
+    LocalDiff,
+}
+
+impl Purpose {
+    /// Argo CD does not say it outright. The hydrator knows no cluster, so it sends an empty Kubernetes version,
+    /// and a local diff has no commit.
+    fn of(variables: &BTreeMap<&str, &str>) -> Self {
+        if variables.get("ARGOCD_APP_REVISION") == Some(&"streamed") {
+            Self::LocalDiff
+        } else if variables.contains_key("ARGOCD_APP_NAME") && variables.get("KUBE_VERSION") == Some(&"") {
+            Self::Hydration
+        } else {
+            Self::Sync
+        }
+    }
 }
 
 /// An entry of `spec.source.plugin.parameters`.
@@ -61,6 +88,7 @@ impl App {
         let api_versions = get("KUBE_API_VERSIONS").unwrap_or_default();
         Ok(Self {
             for_argocd: get("ARGOCD_APP_NAME").is_some(),
+            purpose: Purpose::of(&variables),
             name: get("ARGOCD_APP_NAME"),
             namespace: get("ARGOCD_APP_NAMESPACE"),
             project: get("ARGOCD_APP_PROJECT_NAME"),
@@ -97,7 +125,8 @@ impl App {
         VARIABLE.replace_all(text, replace).into_owned()
     }
 
-    fn variable(&self, name: &str) -> Option<&str> {
+    /// One of Argo CD's build variables. It is empty if Argo CD did not send it, and `None` if there is no such variable.
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
         let (value, longest) = match name {
             "ARGOCD_APP_NAME" => (&self.name, None),
             "ARGOCD_APP_NAMESPACE" => (&self.namespace, None),

@@ -2,7 +2,11 @@
 //!
 //! Nothing here may be built from a secret value, or from a foreign error that quotes its input.
 
+mod place;
+
 use std::{fmt, io};
+
+pub(crate) use self::place::{Field, ObjectId, Place};
 
 /// The class of a fault, for gRPC codes, logs and metrics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,18 +29,25 @@ pub(crate) enum Kind {
     Internal,
 }
 
+/// Tells one fault from others of its [`Kind`], so that no code has to read a message.
+///
+/// Each is a constant beside the code that raises it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Code(pub(crate) &'static str);
+
 /// One fault.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Diagnostic {
     pub(crate) kind: Kind,
+    pub(crate) code: Option<Code>,
     pub(crate) message: String,
-    pub(crate) places: Vec<String>,
+    pub(crate) places: Vec<Place>,
     pub(crate) help: Option<String>,
 }
 
 impl Diagnostic {
     pub(crate) fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), places: Vec::new(), help: None }
+        Self { kind, code: None, message: message.into(), places: Vec::new(), help: None }
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {
@@ -57,8 +68,17 @@ impl Diagnostic {
         Self::new(Kind::Internal, format!("cannot {doing}: {error}")).help(help)
     }
 
-    pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
-        self.places.push(place.to_string());
+    pub(crate) fn code(self, code: Code) -> Self {
+        Self { code: Some(code), ..self }
+    }
+
+    /// Adds a place that only a person needs to read.
+    pub(crate) fn at(self, place: impl fmt::Display) -> Self {
+        self.at_place(Place::Described(place.to_string()))
+    }
+
+    pub(crate) fn at_place(mut self, place: Place) -> Self {
+        self.places.push(place);
         self
     }
 

@@ -1,0 +1,1 @@
+//! `avp agent`: fills template Secrets in the destination cluster.

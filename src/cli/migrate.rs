@@ -1,0 +1,18 @@
+//! `avp migrate`
+
+use clap::Args;
+
+use crate::{
+    diagnostic::{Diagnostic, Report},
+    settings::Settings,
+};
+
+#[derive(Args)]
+#[command(hide = true)]
+pub(super) struct Migrate {}
+
+impl Migrate {
+    pub(super) async fn run(self, _environment: Settings) -> Result<(), Report> {
+        Err(Diagnostic::input("this build has no `avp migrate`").into())
+    }
+}

@@ -1,0 +1,1 @@
+//! Cluster delivery: template Secrets, which the sidecar writes and the agent fills.

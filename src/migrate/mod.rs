@@ -1,0 +1,1 @@
+//! Rewrites Applications to use the plugin.

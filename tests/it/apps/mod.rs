@@ -1,0 +1,1 @@
+//! `avp apps` and `avp diff`.

@@ -1,0 +1,1 @@
+//! Cluster delivery and the agent.

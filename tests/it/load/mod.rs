@@ -1,0 +1,1 @@
+//! The sidecar under overload.

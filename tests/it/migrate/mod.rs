@@ -1,0 +1,1 @@
+//! `avp migrate`.

@@ -1,0 +1,1 @@
+//! The call behind `argocd app diff --local --server-side-generate`.
