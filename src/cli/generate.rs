@@ -14,7 +14,7 @@ use crate::{
     diagnostic::{Diagnostic, Report},
     limits::Limits,
     manifest,
-    pipeline::{Engine, Input, Job, Mode, Stats, reread},
+    pipeline::{Engine, Input, Mode, Request, Stats, reread},
     render::{Stream, helm::Flags, tool::Trust},
     resolve::Resolver,
     settings::Settings,
@@ -91,7 +91,7 @@ impl Generate {
         }
         let input = match path.is_dir() {
             true => Input::App(session.workspace(&path)?, self.helm.into()),
-            false => Input::Rendered(read(&path, session.limits()).await?),
+            false => session.rendered(&path).await?,
         };
         let objects = output::with_progress(format!("Rendering {}", path.display()), session.generate(input)).await?;
         let printed = match self.output {
@@ -129,21 +129,21 @@ impl Session {
         Workspace::around(path, self.source_path.as_deref(), self.limits())
     }
 
+    /// Manifests in a file, or on standard input.
+    pub(super) async fn rendered(&self, path: &Path) -> Result<Input, Diagnostic> {
+        Ok(Input::Rendered(read(path, self.limits()).await?, self.workspace(Path::new(".")).ok()))
+    }
+
     pub(super) async fn generate(&self, input: Input) -> Result<Vec<String>, Report> {
-        let workspace = match &input {
-            Input::App(workspace, _) => Some(workspace.clone()),
-            _ => self.workspace(Path::new(".")).ok(),
-        };
-        let job = Job { app: &self.app, workspace: workspace.as_ref(), mode: self.mode };
-        let objects = self.engine.generate(job, input, &mut Stats::default()).await;
+        let request = Request { app: self.app.clone(), input };
+        let output = self.engine.generate(request, self.mode, &mut Stats::default()).await;
         self.engine.resolver.finish().await;
-        objects
+        output.objects
     }
 
     async fn text(&self, file: &Stream) -> Result<String, Report> {
-        let workspace = self.workspace(Path::new(".")).ok();
-        let job = Job { app: &self.app, workspace: workspace.as_ref(), mode: self.mode };
-        let filled = self.engine.generate_text(job, &file.name, &text::decode(&file.bytes, &file.name)?).await;
+        let (workspace, text) = (self.workspace(Path::new(".")).ok(), text::decode(&file.bytes, &file.name)?);
+        let filled = self.engine.generate_text(&self.app, workspace.as_ref(), self.mode, &file.name, &text).await;
         self.engine.resolver.finish().await;
         filled
     }

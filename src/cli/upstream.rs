@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::{
-    generate::{Session, read, yaml_documents},
+    generate::{Session, yaml_documents},
     output,
     stores::SettingsFlags,
 };
@@ -43,11 +43,8 @@ impl Upstream {
             return output::print(line.as_bytes());
         };
         let session = Session::open(environment, &self.settings.into(), Mode::Fill).await?;
-        let input = if path.is_dir() {
-            Input::Verbatim(session.workspace(&path)?)
-        } else {
-            Input::Rendered(read(&path, session.limits()).await?)
-        };
+        let input =
+            if path.is_dir() { Input::Verbatim(session.workspace(&path)?) } else { session.rendered(&path).await? };
         let objects = session.generate(input).await?;
         output::print(
             yaml_documents(&objects)?.iter().map(|yaml| format!("{yaml}---\n")).collect::<String>().as_bytes(),

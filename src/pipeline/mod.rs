@@ -1,34 +1,37 @@
-//! The stages in order: render, parse, scan, authorise, fetch, fill.
+//! The stages in order: a [`Request`] is rendered to an [`Unfilled`], whose references are authorised, read and
+//! delivered as the [`Mode`] says, which gives an [`Output`].
 
 mod cache;
+mod job;
+mod mode;
 mod parts;
 mod redact;
+mod request;
 mod scanned;
 mod stats;
+mod unfilled;
 mod values;
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
-use futures::future::try_join_all;
-
-use self::{cache::Cache, scanned::Scanned};
+use self::{cache::Cache, job::Job};
 pub(crate) use self::{
-    scanned::{reread, split},
+    mode::Mode,
+    request::{Input, Request},
+    scanned::{Object, reread, split},
     stats::Stats,
+    unfilled::Unfilled,
 };
 use crate::{
     argocd::App,
     diagnostic::Report,
-    fill::{self, Options, Source},
+    fill::{self, Options},
     limits::Limits,
     render::{
-        Plan, Renderer, Stream,
-        helm::Flags,
-        parameters::Parameters,
+        Renderer,
         tool::{Tools, Trust},
     },
-    resolve::{Kept, Resolution, Resolver},
-    secret::{Reference, Secrets},
+    resolve::Resolver,
     workers::Workers,
     workspace::Workspace,
 };
@@ -39,30 +42,11 @@ pub(crate) struct Engine {
     cache: Option<Cache>,
 }
 
-/// Whom a render is for, and what its placeholders become.
-#[derive(Clone, Copy)]
-pub(crate) struct Job<'a> {
-    pub(crate) app: &'a App,
-    /// For a store whose secrets are files of the repo.
-    pub(crate) workspace: Option<&'a Workspace>,
-    pub(crate) mode: Mode,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mode {
-    Fill,
-    /// Stand-ins, with no store. A policy still has its say.
-    Mask,
-    /// Stand-ins, once each value is shown to exist and fit.
-    ProveAndMask,
-}
-
-pub(crate) enum Input {
-    /// A chart, a kustomization or a plain folder.
-    App(Workspace, Box<Flags>),
-    /// A folder's files as they are.
-    Verbatim(Workspace),
-    Rendered(Stream),
+pub(crate) struct Output {
+    /// The render, even if its delivery failed. `None` if the render failed, or if `fillValues` put secrets into it.
+    pub(crate) unfilled: Option<Unfilled>,
+    /// Every object as JSON, or every fault.
+    pub(crate) objects: Result<Vec<String>, Report>,
 }
 
 impl Engine {
@@ -87,133 +71,46 @@ impl Engine {
         &self.renderer.tools.workers
     }
 
-    /// Every object as JSON, or every fault.
-    pub(crate) async fn generate(&self, job: Job<'_>, input: Input, stats: &mut Stats) -> Result<Vec<String>, Report> {
-        let options = self.options(job.app)?;
-        let scanned = match input {
-            Input::Rendered(stream) => self.scan(vec![stream], options, stats).await?,
-            Input::Verbatim(workspace) => self.render(Plan::verbatim(&workspace)?, None, options, stats).await?,
-            Input::App(workspace, flags) => {
-                let (app, given) = (job.app.clone(), Parameters::read(&job.app.parameters)?);
-                let cache = self.cache.as_ref().filter(|_| given.switch("cache") != Some(false));
-                let mut plan = self.workers().compute(move || Plan::new(&workspace, &app, &given, &flags)).await?;
-                stats.awaited = plan.repositories();
-                plan.fetch(&self.renderer).await?;
-                stats.ends("plan");
-                match plan {
-                    Plan::Helm(release) if release.fills_values() => {
-                        return self.fill_values_first(job, release, options, stats).await;
-                    }
-                    plan => self.render(plan, cache.map(|cache| (cache, job.app)), options, stats).await?,
-                }
-            }
+    /// Renders with no store, policy or cluster. A malformed placeholder is a fault.
+    pub(crate) async fn render(&self, request: Request) -> Result<Unfilled, Report> {
+        let Request { app, input } = request;
+        let unfilled = Job::new(self, &app, None, Mode::Leave, &mut Stats::default())?.render(input).await?;
+        unfilled.scanned.faults.clone().or(unfilled)
+    }
+
+    /// Runs every stage. `stats` is filled in on the way, so that it is of use even if the caller gives up.
+    pub(crate) async fn generate(&self, request: Request, mode: Mode, stats: &mut Stats) -> Output {
+        let Request { app, input } = request;
+        let mut job = match Job::new(self, &app, input.workspace(), mode, stats) {
+            Ok(job) => job,
+            Err(faults) => return Output { unfilled: None, objects: Err(faults) },
         };
-        let resolution = self.resolve(job, &scanned.references().collect::<Vec<_>>(), &Kept::default(), stats).await;
-        self.fill(scanned, resolution, job.mode, options, stats).await
+        let (objects, unfilled) = match job.render(input).await {
+            Ok(unfilled) => (job.deliver(&unfilled).await, Some(unfilled)),
+            Err(faults) => (Err(faults), None),
+        };
+        let holds_secrets = job.values.is_some() && mode == Mode::Fill;
+        Output { unfilled: unfilled.filter(|_| !holds_secrets), objects: objects.map_err(|faults| job.redact(faults)) }
     }
 
     /// Fills a file that is no manifest.
-    pub(crate) async fn generate_text(&self, job: Job<'_>, name: &str, text: &str) -> Result<String, Report> {
-        let options = self.options(job.app)?;
-        let secrets = self
-            .secrets_for(job, &fill::scan_text(name, text, &options), &Kept::default(), &mut Stats::default())
-            .await?;
-        job.mode.apply(&secrets, |source| fill::fill_text(name, text, source, &options))
+    pub(crate) async fn generate_text(
+        &self,
+        app: &App,
+        workspace: Option<&Workspace>,
+        mode: Mode,
+        name: &str,
+        text: &str,
+    ) -> Result<String, Report> {
+        let mut stats = Stats::default();
+        let mut job = Job::new(self, app, workspace, mode, &mut stats)?;
+        let secrets = job.secrets_for(&fill::scan_text(name, text, &job.options)).await?;
+        let filled = job.mode.apply(&secrets, |source| fill::fill_text(name, text, source, &job.options))?;
+        Ok(filled.unwrap_or_else(|| text.to_owned()))
     }
 
     fn options(&self, app: &App) -> Result<Options, Report> {
         let literal = self.resolver.settings_for(app)?.switch("AVP_LITERAL")?.unwrap_or(false);
         Ok(Options { literal, limits: self.limits() })
-    }
-
-    async fn render(
-        &self,
-        plan: Plan,
-        cache: Option<(&Cache, &App)>,
-        options: Options,
-        stats: &mut Stats,
-    ) -> Result<Arc<Scanned>, Report> {
-        let (plan, slot) = match cache {
-            Some((cache, app)) => {
-                let (plan, digest) = plan.digest(&self.renderer).await?;
-                (plan, digest.and_then(|digest| cache.slot(app, &options, digest)))
-            }
-            None => (plan, None),
-        };
-        if let Some(scanned) = slot.as_ref().and_then(|slot| slot.get()) {
-            stats.cached = true;
-            stats.ends("render");
-            return Ok(scanned);
-        }
-        stats.awaited.extend(plan.remote_resource());
-        let streams = plan.run(&self.renderer).await?;
-        stats.ends("render");
-        let scanned = self.scan(streams, options, stats).await?;
-        Ok(match slot {
-            Some(slot) => slot.keep(scanned),
-            None => scanned,
-        })
-    }
-
-    async fn scan(&self, streams: Vec<Stream>, options: Options, stats: &mut Stats) -> Result<Arc<Scanned>, Report> {
-        let read = |streams| self.workers().compute(move || Scanned::read(streams, &options));
-        let parts = parts::of(&streams).into_iter().map(|part| read(vec![part]));
-        let joined = try_join_all(parts).await.ok().and_then(|parts| Scanned::join(parts, &options.limits));
-        // Faults are told by a reading of the whole, whose line numbers are right.
-        let scanned = match joined {
-            Some(scanned) => scanned,
-            None => read(streams).await?,
-        };
-        stats.ends("scan");
-        Ok(Arc::new(scanned))
-    }
-
-    async fn resolve(&self, job: Job<'_>, references: &[&Reference], kept: &Kept, stats: &mut Stats) -> Resolution {
-        stats.placeholders = references.len();
-        if job.mode == Mode::Mask {
-            return self.resolver.authorise(job.app, job.workspace, references);
-        }
-        let resolution = self.resolver.resolve(job.app, job.workspace, references, kept).await;
-        stats.reads += resolution.reads;
-        stats.ends("fetch");
-        resolution
-    }
-
-    /// All that a scan asks for, or its faults and the stores' together.
-    async fn secrets_for(
-        &self,
-        job: Job<'_>,
-        scan: &fill::Scan,
-        kept: &Kept,
-        stats: &mut Stats,
-    ) -> Result<Secrets, Report> {
-        let resolution = self.resolve(job, &scan.references.iter().collect::<Vec<_>>(), kept, stats).await;
-        let mut faults = scan.faults.clone();
-        faults.append(resolution.faults);
-        faults.or(resolution.secrets)
-    }
-
-    async fn fill(
-        &self,
-        scanned: Arc<Scanned>,
-        resolution: Resolution,
-        mode: Mode,
-        options: Options,
-        stats: &mut Stats,
-    ) -> Result<Vec<String>, Report> {
-        let objects = self.workers().compute(move || scanned.fill(resolution, mode, &options)).await?;
-        stats.objects = objects.len();
-        stats.ends("fill");
-        Ok(objects)
-    }
-}
-
-impl Mode {
-    fn apply<T>(self, secrets: &Secrets, fill: impl Fn(Source<'_>) -> Result<T, Report>) -> Result<T, Report> {
-        match self {
-            Self::Fill => fill(Source::Values(secrets)),
-            Self::Mask => fill(Source::Mask),
-            Self::ProveAndMask => fill(Source::Values(secrets)).and_then(|_| fill(Source::Mask)),
-        }
     }
 }

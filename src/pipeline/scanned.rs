@@ -12,7 +12,7 @@ use crate::{
     manifest::{self, Manifest},
     render::Stream,
     resolve::Resolution,
-    secret::{MayLack, Reference, Secrets},
+    secret::{ALL_KEYS, MayLack, Reference, Secrets},
     text,
     workers::still_awaited,
 };
@@ -20,23 +20,31 @@ use crate::{
 /// After this many, more would help nobody.
 const MOST_FAULTS: usize = 200;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Scanned {
-    objects: Vec<Object>,
-    faults: Report,
+    pub(super) objects: Vec<Object>,
+    pub(super) faults: Report,
     placeholders: usize,
     size: usize,
 }
 
-struct Object {
-    json: String,
-    source: Option<String>,
-    references: Vec<Reference>,
+/// One rendered object, with its placeholders as written.
+#[derive(Clone)]
+pub(crate) struct Object {
+    pub(crate) json: String,
+    /// The file or template that it came from.
+    pub(crate) source: Option<String>,
+    pub(crate) references: Vec<Reference>,
     /// Its placeholders are well formed.
     sound: bool,
 }
 
 impl Scanned {
+    pub(super) fn of_object(manifest: Manifest, options: &Options) -> Result<Self, Diagnostic> {
+        let mut scanned = Self::default();
+        scanned.add(manifest, options).map(|()| scanned)
+    }
+
     pub(super) fn read(streams: Vec<Stream>, options: &Options) -> Result<Self, Report> {
         let mut scanned = Self::default();
         let mut deploys = false;
@@ -135,21 +143,26 @@ impl Scanned {
 }
 
 impl Object {
+    pub(crate) fn manifest(&self) -> Result<Manifest, Diagnostic> {
+        Ok(Manifest { object: reread(&self.json)?, source: self.source.clone() })
+    }
+
     fn is_ready(&self, secrets: &Secrets, mode: Mode) -> bool {
         let found = |used: &Reference| {
-            secrets
-                .get(&used.secret)
-                .is_some_and(|keys| used.may_lack != MayLack::Nothing || keys.contains_key(&used.key))
+            secrets.get(&used.secret).is_some_and(|keys| {
+                used.may_lack != MayLack::Nothing || used.key == ALL_KEYS || keys.contains_key(&used.key)
+            })
         };
-        self.sound && (mode == Mode::Mask || self.references.iter().all(found))
+        self.sound && (!mode.reads_stores() || self.references.iter().all(found))
     }
 
     fn fill(&self, secrets: &Secrets, mode: Mode, options: &Options) -> Result<String, Report> {
         if self.references.is_empty() {
             return Ok(self.json.clone());
         }
-        let manifest = Manifest { object: reread(&self.json)?, source: self.source.clone() };
-        Ok(mode.apply(secrets, |source| fill::fill(&manifest, source, options))?.to_string())
+        let manifest = self.manifest()?;
+        let filled = mode.apply(secrets, |source| fill::fill(&manifest, source, options))?;
+        Ok(filled.map_or_else(|| self.json.clone(), |object| object.to_string()))
     }
 }
 

@@ -1,76 +1,81 @@
-//! `fillValues`: the one path on which a secret goes in before the render. Nothing on it is cached.
+//! `fillValues`: the stage that puts secrets into a chart's values, before the render. Such a render is never cached.
+
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Engine, Job, Stats, redact::Redactor};
+use super::{Unfilled, job::Job, redact::Redactor};
 use crate::{
     diagnostic::{Diagnostic, Kind, Report},
-    fill::{self, Options},
-    render::helm::{Release, Staged},
+    fill,
     resolve::{Kept, Resolution},
     secret::{Reference, SecretValue, Secrets},
 };
 
 const NAME: &str = "Helm values";
 
-struct Filled {
-    values: Value,
-    references: Vec<Reference>,
-    secrets: Secrets,
-    kept: Kept,
+/// What went into the render. From then on Helm's words, and even an object's name, can hold a value.
+pub(super) struct FilledValues {
+    secrets: Arc<Secrets>,
+    redactor: Redactor,
 }
 
-impl Engine {
-    pub(super) async fn fill_values_first(
-        &self,
-        job: Job<'_>,
-        release: Release,
-        options: Options,
-        stats: &mut Stats,
-    ) -> Result<Vec<String>, Report> {
-        let staged = release.stage(&self.renderer.tools).await?;
-        let unfilled = staged.unfilled_values(&self.renderer.tools).await?;
-        stats.ends("render");
-        let scan = fill::scan_values(NAME, &unfilled, &options);
-        let kept = Kept::up_to(options.limits.secret_size.max as usize);
-        let secrets = self.secrets_for(job, &scan, &kept, stats).await?;
-        let mut values = job.mode.apply(&secrets, |source| fill::fill_values(NAME, &unfilled, source, &options))?;
-        spell_out_large_numbers(&unfilled, &mut values);
-        let filled = Filled { values, references: scan.references, secrets, kept };
-        // From here on Helm's words, and even an object's name, can hold a value.
-        let objects = self.render_filled(job, &staged, &filled, options, stats).await;
-        objects.map_err(|report| Redactor::new(&filled.secrets, &unfilled, &filled.values).report(report))
+impl Job<'_> {
+    /// The values for Helm, and the placeholders that they held.
+    pub(super) async fn fill_values(&mut self, unfilled: Value) -> Result<(Value, Vec<Reference>), Report> {
+        self.stats.ends("render");
+        let (workers, options, mode) = (self.engine.workers(), self.options, self.mode);
+        let scan = move || Ok::<_, Report>((fill::scan_values(NAME, &unfilled, &options), unfilled));
+        let (scan, unfilled) = workers.compute(scan).await?;
+        self.kept = Kept::up_to(options.limits.secret_size.max as usize);
+        let secrets = Arc::new(self.secrets_for(&scan).await?);
+        let (values, filled) = workers
+            .compute(move || {
+                let filled = mode.apply(&secrets, |source| fill::fill_values(NAME, &unfilled, source, &options))?;
+                let Some(mut values) = filled else { return Ok((unfilled, None)) };
+                spell_out_large_numbers(&unfilled, &mut values);
+                let redactor = Redactor::new(&secrets, &unfilled, &values);
+                check_settled(&values, &options).map_err(|fault| redactor.report(fault.into()))?;
+                Ok::<_, Report>((values, Some(FilledValues { secrets, redactor })))
+            })
+            .await?;
+        self.values = filled;
+        Ok((values, scan.references))
     }
 
-    async fn render_filled(
-        &self,
-        job: Job<'_>,
-        staged: &Staged,
-        filled: &Filled,
-        options: Options,
-        stats: &mut Stats,
-    ) -> Result<Vec<String>, Report> {
-        let again = fill::scan_values(NAME, &filled.values, &options);
-        if !again.references.is_empty() || !again.faults.is_empty() {
-            let places = again.references.into_iter().map(|used| used.place);
-            let places = places.chain(again.faults.0.into_iter().flat_map(|fault| fault.places));
-            return Err(places.fold(holds_placeholder(), Diagnostic::at_place).into());
-        }
-        let stream = staged.template_with(&filled.values, &self.renderer.tools).await?;
-        stats.ends("render");
-        let scanned = self.scan(vec![stream], options, stats).await?;
-        if let Some(used) = scanned.references().find(|used| used.generic && spells(&filled.secrets, &used.key)) {
+    /// Resolves the placeholders that the chart's own templates hold.
+    pub(super) async fn resolve_after_values(&mut self, unfilled: &Unfilled) -> Result<Resolution, Report> {
+        let first = self.values.as_ref().map(|values| values.secrets.clone()).unwrap_or_default();
+        if let Some(used) = unfilled.references().find(|used| used.generic && spells(&first, &used.key)) {
             return Err(holds_placeholder().at_place(used.place.clone()).into());
         }
-        let resolution = if scanned.references().all(|used| has(&filled.secrets, used)) {
-            Resolution { secrets: filled.secrets.clone(), ..Resolution::default() }
-        } else {
-            // With the first ones again, so that the render's record names them all.
-            let all: Vec<_> = filled.references.iter().chain(scanned.references()).collect();
-            unchanged(&filled.secrets, self.resolve(job, &all, &filled.kept, stats).await)?
-        };
-        self.fill(scanned, resolution, job.mode, options, stats).await
+        if unfilled.references().all(|used| has(&first, used)) {
+            return Ok(Resolution { secrets: Secrets::clone(&first), ..Resolution::default() });
+        }
+        // With the first ones again, so that the limit on secrets counts them all.
+        let in_values = unfilled.references_in_values().unwrap_or_default();
+        let all: Vec<_> = in_values.iter().chain(unfilled.references()).collect();
+        Ok(unchanged(&first, self.resolve(&all).await)?)
     }
+
+    /// Masks whatever `fillValues` put into the render.
+    pub(super) fn redact(&self, faults: Report) -> Report {
+        match &self.values {
+            Some(values) => values.redactor.report(faults),
+            None => faults,
+        }
+    }
+}
+
+/// Filled values must hold no placeholder, or the scan after the render would take a secret's text for one.
+fn check_settled(values: &Value, options: &fill::Options) -> Result<(), Diagnostic> {
+    let fill::Scan { references, faults } = fill::scan_values(NAME, values, options);
+    if references.is_empty() && faults.is_empty() {
+        return Ok(());
+    }
+    let places = references.into_iter().map(|used| used.place);
+    let places = places.chain(faults.0.into_iter().flat_map(|fault| fault.places));
+    Err(places.fold(holds_placeholder(), Diagnostic::at_place))
 }
 
 /// Helm reads a values file's numbers as floats, and would print the id 12345678 as `1.2345678e+07`.

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Kind, Report},
-    pipeline::{Input, Job, Mode, Stats, split},
+    pipeline::{self, Input, Mode, Stats, split},
     render::{
         self, Stream,
         parameters::{Applies, KNOWN, Known, Shape},
@@ -123,12 +123,8 @@ impl Service {
 
     async fn generate(&self, received: Received, stats: &mut Stats) -> Result<Vec<String>, Report> {
         if !self.plugin.generates_by_command() {
-            let job = Job { app: &received.app, workspace: Some(&received.workspace), mode: Mode::Fill };
-            return self
-                .shared
-                .engine
-                .generate(job, Input::App(received.workspace.clone(), Box::default()), stats)
-                .await;
+            let request = pipeline::Request::new(received.app, received.workspace);
+            return self.shared.engine.generate(request, Mode::Fill, stats).await.objects;
         }
         let checkout = Checkout::new(&self.shared, &received, self.plugin.spec.preserve_file_mode).await?;
         let manifests = self.generate_in(&checkout, &received, stats).await;
@@ -149,19 +145,19 @@ impl Service {
         let input = if spec.generate.is_own("generate") {
             Input::App(checkout.workspace()?, Box::default())
         } else {
-            Input::Rendered(Stream::new(OUTPUT, checkout.run("generate", &spec.generate).await?))
+            let printed = checkout.run("generate", &spec.generate).await?;
+            Input::Rendered(Stream::new(OUTPUT, printed), spec.fill.then(|| checkout.workspace()).transpose()?)
         };
         stats.ends("command");
         match input {
-            Input::Rendered(stream) if !spec.fill => {
+            Input::Rendered(stream, _) if !spec.fill => {
                 let limits = engine.limits();
                 let objects = engine.workers().compute(move || split(&stream, &limits)).await?;
                 stats.objects = objects.len();
                 Ok(objects)
             }
             input => {
-                let job = Job { app: &received.app, workspace: Some(&checkout.workspace()?), mode: Mode::Fill };
-                engine.generate(job, input, stats).await
+                engine.generate(pipeline::Request { app: received.app.clone(), input }, Mode::Fill, stats).await.objects
             }
         }
     }

@@ -1,0 +1,58 @@
+//! The result of a render, before any store is read.
+
+use std::sync::Arc;
+
+use super::{
+    Mode,
+    scanned::{Object, Scanned},
+};
+use crate::{
+    diagnostic::Report, fill::Options, manifest::Manifest, resolve::Resolution, secret::Reference, workspace::RepoPath,
+};
+
+/// Objects that still hold their placeholders. It is cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Unfilled {
+    pub(super) scanned: Arc<Scanned>,
+    pub(super) options: Options,
+    pub(super) files: Arc<[RepoPath]>,
+    /// `None` unless the app uses `fillValues`.
+    pub(super) in_values: Option<Arc<[Reference]>>,
+}
+
+impl Unfilled {
+    /// One object that is already rendered. It fails if a placeholder is malformed.
+    pub(crate) fn of_object(manifest: Manifest, options: Options) -> Result<Self, Report> {
+        let unfilled = Self::new(Arc::new(Scanned::of_object(manifest, &options)?), options);
+        unfilled.scanned.faults.clone().or(unfilled)
+    }
+
+    pub(super) fn new(scanned: Arc<Scanned>, options: Options) -> Self {
+        Self { scanned, options, files: Arc::default(), in_values: None }
+    }
+
+    /// In the renderer's order.
+    pub(crate) fn objects(&self) -> &[Object] {
+        &self.scanned.objects
+    }
+
+    /// The placeholders of the objects.
+    pub(crate) fn references(&self) -> impl Iterator<Item = &Reference> {
+        self.scanned.references()
+    }
+
+    /// The placeholders of the Helm values, if the app uses `fillValues`.
+    pub(crate) fn references_in_values(&self) -> Option<&[Reference]> {
+        self.in_values.as_deref()
+    }
+
+    /// The repo's files that the render read, sorted.
+    pub(crate) fn files(&self) -> &[RepoPath] {
+        &self.files
+    }
+
+    /// Every object as JSON, or every fault, those of the resolution included. It computes, so call it on a worker.
+    pub(crate) fn deliver(&self, resolution: Resolution, mode: Mode) -> Result<Vec<String>, Report> {
+        self.scanned.fill(resolution, mode, &self.options)
+    }
+}
