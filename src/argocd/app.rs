@@ -1,4 +1,4 @@
-//! The Application that a render is for, as Argo CD describes it.
+//! What Argo CD tells a plugin about the Application that a render is for.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -6,12 +6,6 @@ use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
-
-/// How the names start of the files in an app's folder that Argo CD merges over the Application's source.
-pub(crate) const OVERRIDES: &str = ".argocd-source";
-
-/// The fields of a source that make Argo CD render it without a plugin.
-pub(crate) const NATIVE: [&str; 3] = ["helm", "kustomize", "directory"];
 
 /// Only `project` and `repo_url` are vouched for by Argo CD. The tenant chooses the rest.
 #[derive(Clone, Debug, Default)]

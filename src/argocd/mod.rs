@@ -1,5 +1,22 @@
 //! The one model of Argo CD: what it tells a plugin about a call, and the objects that lead to that call.
+//!
+//! An [`ApplicationSet`] makes [`Application`]s. Each has one or more [`Source`]s, and the render of a source is
+//! described to a plugin as an [`App`].
 
 mod app;
+mod application;
+mod application_set;
+mod generate_paths;
+mod pointer;
+mod repo;
+mod source;
 
-pub(crate) use self::app::{App, NATIVE, OVERRIDES, Parameter, Purpose};
+pub(crate) use self::{
+    app::{App, Parameter, Purpose},
+    application::{API_GROUP, Application},
+    application_set::ApplicationSet,
+    generate_paths::{GENERATE_PATHS, GeneratePaths},
+    pointer::Pointer,
+    repo::Remotes,
+    source::{NATIVE, OVERRIDES, Role, Source, SourceType, is_overrides},
+};
