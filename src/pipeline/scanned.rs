@@ -108,10 +108,27 @@ impl Scanned {
         self.faults.is_empty()
     }
 
-    /// About how many bytes it takes.
+    /// The JSON of each object, for the cache to compress.
+    pub(super) fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.objects.iter_mut().map(|object| &mut object.json)
+    }
+
+    /// About how many bytes it holds on the heap.
     pub(super) fn weight(&self) -> usize {
-        let names = self.references().map(|used| used.place.size() + used.key.len() + used.secret.path.len());
-        self.size + names.sum::<usize>() + (self.objects.len() + self.placeholders) * 256
+        /// What the allocator adds to a string.
+        const OVERHEAD: usize = 24;
+        let text = |text: &String| text.capacity() + OVERHEAD;
+        let of_reference = |Reference { secret, key, place, .. }: &Reference| {
+            let optional = [&secret.store, &secret.version, &secret.kv_version].into_iter().flatten();
+            optional.chain([key, &secret.path]).map(text).sum::<usize>() + place.size() + 5 * OVERHEAD
+        };
+        let of_object = |Object { json, source, references, .. }: &Object| {
+            let names = references.iter().map(of_reference).sum::<usize>();
+            source.iter().chain([json]).map(text).sum::<usize>()
+                + references.capacity() * size_of::<Reference>()
+                + names
+        };
+        self.objects.capacity() * size_of::<Object>() + self.objects.iter().map(of_object).sum::<usize>()
     }
 
     /// Fills what it can even after a fault, so that one render reports them all.

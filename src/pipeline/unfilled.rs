@@ -6,16 +6,13 @@ use super::{
     Mode,
     scanned::{Object, Scanned},
 };
-use crate::{
-    diagnostic::Report, fill::Options, manifest::Manifest, resolve::Resolution, secret::Reference, workspace::RepoPath,
-};
+use crate::{diagnostic::Report, fill::Options, manifest::Manifest, resolve::Resolution, secret::Reference};
 
 /// Objects that still hold their placeholders. It is cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Unfilled {
     pub(super) scanned: Arc<Scanned>,
     pub(super) options: Options,
-    pub(super) files: Arc<[RepoPath]>,
     /// `None` unless the app uses `fillValues`.
     pub(super) in_values: Option<Arc<[Reference]>>,
 }
@@ -28,7 +25,7 @@ impl Unfilled {
     }
 
     pub(super) fn new(scanned: Arc<Scanned>, options: Options) -> Self {
-        Self { scanned, options, files: Arc::default(), in_values: None }
+        Self { scanned, options, in_values: None }
     }
 
     /// In the renderer's order.
@@ -44,11 +41,6 @@ impl Unfilled {
     /// The placeholders of the Helm values, if the app uses `fillValues`.
     pub(crate) fn references_in_values(&self) -> Option<&[Reference]> {
         self.in_values.as_deref()
-    }
-
-    /// The repo's files that the render read, sorted.
-    pub(crate) fn files(&self) -> &[RepoPath] {
-        &self.files
     }
 
     /// Every object as JSON, or every fault, those of the resolution included. It computes, so call it on a worker.
