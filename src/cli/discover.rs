@@ -6,7 +6,12 @@ use clap::Args;
 
 use super::output;
 use crate::{
-    argocd::App, diagnostic::Report, limits::Limits, render::needs_avp, settings::Settings, workspace::Workspace,
+    argocd::App,
+    diagnostic::Report,
+    limits::Limits,
+    render::{Claim, discover},
+    settings::Settings,
+    workspace::Workspace,
 };
 
 /// Print a line if an app needs avp, and nothing if it does not
@@ -23,10 +28,10 @@ impl Discover {
         let decide = || {
             let app = App::from_variables(environment.iter())?;
             let workspace = Workspace::around(&self.path, app.source_path.as_deref(), Limits::read(environment)?)?;
-            Ok(needs_avp(&workspace, &app))
+            Ok(discover(&workspace, &app))
         };
         // Failing would have Argo CD render the app natively, with its placeholders as text.
-        let reason = decide().unwrap_or_else(|report: Report| Some(format!("undecided: {}", report.headline())));
+        let reason = decide().unwrap_or_else(|report: Report| Some(Claim::Undecided(report)));
         reason.map_or(Ok(()), |reason| output::print(format!("needs avp: {reason}\n").as_bytes()))
     }
 }

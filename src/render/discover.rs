@@ -2,14 +2,13 @@
 //!
 //! An app that is not claimed is rendered natively, with its placeholders as text. So doubt claims it.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, fmt};
 
 use super::{
-    Plan,
     helm::{Flags, package},
-    kind,
     parameters::{self, Applies, Parameters},
     plain::Folder,
+    plan::{Plan, chosen_kind},
 };
 use crate::{
     argocd::App,
@@ -18,32 +17,57 @@ use crate::{
     workspace::{Snapshot, Workspace},
 };
 
-/// Why the app is claimed, if it is.
-pub(crate) fn needs_avp(workspace: &Workspace, app: &App) -> Option<String> {
-    find(workspace, app).unwrap_or_else(|report| Some(format!("undecided: {}", report.headline())))
+/// Why an app is claimed: the first place with a placeholder, or a fault that kept discovery from looking.
+#[derive(Debug)]
+pub(crate) enum Claim {
+    /// An entry of `plugin.env`.
+    Variable(String),
+    Parameter(String),
+    /// From the repo's root. A file in a packaged chart is named as if the package were a folder.
+    File(String),
+    Undecided(Report),
 }
 
-fn find(workspace: &Workspace, app: &App) -> Result<Option<String>, Report> {
+impl fmt::Display for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Variable(name) => write!(f, "ARGOCD_ENV_{name}"),
+            Self::Parameter(name) => write!(f, "the parameter {name}"),
+            Self::File(name) => f.write_str(name),
+            Self::Undecided(report) => write!(f, "undecided: {}", report.headline()),
+        }
+    }
+}
+
+/// `None` if the app renders correctly without `avp`.
+pub(crate) fn discover(workspace: &Workspace, app: &App) -> Option<Claim> {
+    find(workspace, app).unwrap_or_else(|report| Some(Claim::Undecided(report)))
+}
+
+pub(crate) fn needs_avp(workspace: &Workspace, app: &App) -> Option<String> {
+    discover(workspace, app).map(|claim| claim.to_string())
+}
+
+fn find(workspace: &Workspace, app: &App) -> Result<Option<Claim>, Report> {
     if let Some((name, _)) = app.env.iter().find(|(_, value)| mentions(value.as_bytes())) {
-        return Ok(Some(format!("ARGOCD_ENV_{name}")));
+        return Ok(Some(Claim::Variable(name.clone())));
     }
     for parameter in &app.parameters {
         let entries = parameter.map.iter().flatten().flat_map(|(key, value)| [key, value]);
         let mut texts = parameter.string.iter().chain(parameter.array.iter().flatten()).chain(entries);
         if texts.any(|text| mentions(text.as_bytes())) {
-            return Ok(Some(format!("the parameter {}", parameter.name)));
+            return Ok(Some(Claim::Parameter(parameter.name.clone())));
         }
     }
     // Other parameters may be meant for another plugin.
-    let kind = kind(workspace)?;
-    let ours = app
-        .parameters
-        .iter()
-        .filter(|given| parameters::lookup(&given.name).is_some_and(|known| known.applies == kind));
+    let kind = chosen_kind(workspace, app)?;
+    let ours =
+        app.parameters.iter().filter(|given| parameters::lookup(&given.name).is_some_and(|known| known.is_for(kind)));
     if kind == Applies::Plain {
-        return search(&Folder::all_but_prose(workspace)?);
+        return Ok(search(&Folder::all_but_prose(workspace)?)?.map(Claim::File));
     }
-    search(Plan::new(workspace, app, &Parameters::read(ours)?, &Flags::default())?.files())
+    let plan = Plan::new(workspace, app, &Parameters::read(ours)?, &Flags::default())?;
+    Ok(plan.snapshots().find_map(|files| search(files).transpose()).transpose()?.map(Claim::File))
 }
 
 fn search(files: &Snapshot) -> Result<Option<String>, Report> {

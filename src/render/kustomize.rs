@@ -5,17 +5,19 @@
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
+use async_trait::async_trait;
 use regex::Regex;
 use serde_json::Value;
 
 use super::{
-    Stream,
+    Renderer,
     helm::schema,
+    step::{Context, Step, Stream},
     tool::{Run, Tools, without_logins},
 };
 use crate::{
     argocd::App,
-    diagnostic::{Diagnostic, Kind},
+    diagnostic::{Diagnostic, Kind, Report},
     manifest,
     settings::Settings,
     text,
@@ -137,11 +139,11 @@ impl Build {
     }
 
     /// All that the result depends on, besides the files.
-    pub(super) fn recipe(&self, tools: &Tools) -> Result<String, Diagnostic> {
+    fn how(&self, tools: &Tools) -> Result<String, Diagnostic> {
         Ok(format!("{} {:?}", tools.identity("kustomize")?, self.files.workspace().app()))
     }
 
-    pub(super) async fn run(self, tools: &Tools, rights: Rights) -> Result<Stream, Diagnostic> {
+    async fn build(self, tools: &Tools, rights: Rights) -> Result<Stream, Diagnostic> {
         let app = self.files.workspace().app().clone();
         let mut run = Run::new(["build".to_owned(), path::join(ROOT, app.as_str())]);
         let helm = self.runs_helm(rights);
@@ -166,6 +168,29 @@ impl Build {
         let output =
             output.map_err(|fault| fault.at(&app).or_help(format!("`kustomize build {app}` shows the same fault")))?;
         Ok(Stream::new("kustomize's output", output))
+    }
+}
+
+#[async_trait]
+impl Step for Build {
+    fn files(&self) -> &Snapshot {
+        &self.files
+    }
+
+    fn remote_resource(&self) -> Option<String> {
+        self.remote.clone().map(|(url, _)| url)
+    }
+
+    async fn fetch(&mut self, renderer: &Renderer) -> Result<(), Report> {
+        Ok(self.check(renderer.kustomize)?)
+    }
+
+    fn recipe(&self, renderer: &Renderer) -> Result<Option<String>, Diagnostic> {
+        self.is_closed().then(|| self.how(&renderer.tools)).transpose()
+    }
+
+    async fn run(self: Box<Self>, _: Vec<Stream>, context: &mut Context<'_, '_>) -> Result<Vec<Stream>, Report> {
+        Ok(vec![self.build(&context.renderer.tools, context.renderer.kustomize).await?])
     }
 }
 

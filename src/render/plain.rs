@@ -1,11 +1,16 @@
 //! A folder of YAML and JSON files.
 
+use async_trait::async_trait;
 use globset::{GlobBuilder, GlobMatcher};
 use memchr::memmem;
 
-use super::{Stream, parameters::Parameters};
+use super::{
+    Renderer,
+    parameters::{self, Key, Parameters, Text},
+    step::{Context, Step, Stream},
+};
 use crate::{
-    diagnostic::Diagnostic,
+    diagnostic::{Diagnostic, Report},
     text,
     workspace::{Item, Links, Node, Snapshot, Workspace},
 };
@@ -13,8 +18,8 @@ use crate::{
 const ENDINGS: [&str; 3] = [".yaml", ".yml", ".json"];
 const SKIP_MARK: &str = "+argocd:skip-file-rendering";
 
-pub(crate) struct Folder {
-    pub(super) files: Snapshot,
+pub(super) struct Folder {
+    files: Snapshot,
     /// In Argo CD's order, since the last of two equal objects wins there.
     names: Vec<String>,
     /// Whether to pass over the files that Argo CD would.
@@ -23,8 +28,8 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub(super) fn plan(workspace: &Workspace, given: &Parameters) -> Result<Self, Diagnostic> {
-        let (include, exclude) = (glob(given, "include")?, glob(given, "exclude")?);
-        let recurse = given.switch("recurse").unwrap_or(true);
+        let (include, exclude) = (glob(given, parameters::INCLUDE)?, glob(given, parameters::EXCLUDE)?);
+        let recurse = given.get(parameters::RECURSE).unwrap_or(true);
         Self::gather(workspace, true, |name| {
             (is_manifest(name) || is_jsonnet(name))
                 && (recurse || !name.contains('/'))
@@ -74,7 +79,7 @@ impl Folder {
         self.files.add(name, item)
     }
 
-    pub(super) fn read(self) -> Result<Vec<Stream>, Diagnostic> {
+    fn read(self) -> Result<Vec<Stream>, Diagnostic> {
         let (mut streams, mut size) = (Vec::new(), 0);
         for name in self.names {
             let bytes = self.files.read(&name)?.unwrap_or_default();
@@ -106,6 +111,21 @@ impl Folder {
     }
 }
 
+#[async_trait]
+impl Step for Folder {
+    fn files(&self) -> &Snapshot {
+        &self.files
+    }
+
+    fn recipe(&self, _: &Renderer) -> Result<Option<String>, Diagnostic> {
+        Ok(Some("files".into()))
+    }
+
+    async fn run(self: Box<Self>, _: Vec<Stream>, context: &mut Context<'_, '_>) -> Result<Vec<Stream>, Report> {
+        Ok(context.renderer.tools.workers.compute(move || self.read()).await?)
+    }
+}
+
 /// Argo CD passes over a YAML file that does not start with an object, unless it has these three words.
 /// To it a `kind` alone makes an object, so such a file is never passed over here.
 fn looks_like_manifests(text: &str) -> bool {
@@ -125,11 +145,10 @@ fn is_jsonnet(name: &str) -> bool {
 }
 
 /// In Argo CD's globs a star crosses slashes, so two mean no more than one.
-fn glob(given: &Parameters, name: &str) -> Result<Option<GlobMatcher>, Diagnostic> {
+fn glob(given: &Parameters, key: Key<Text>) -> Result<Option<GlobMatcher>, Diagnostic> {
     let invalid = |error: globset::Error| {
-        Diagnostic::input(format!("the parameter {name:?} is no glob: {}", error.kind()))
-            .help("write one such as *.yaml or {a.yaml,b/*}")
+        key.refuse(format_args!("is no glob: {}", error.kind())).help("write one such as *.yaml or {a.yaml,b/*}")
     };
     let compile = |text: &str| GlobBuilder::new(&text.replace("**", "*")).empty_alternates(true).build();
-    given.text(name).map(|text| Ok(compile(text).map_err(invalid)?.compile_matcher())).transpose()
+    given.get(key).map(|text| Ok(compile(text).map_err(invalid)?.compile_matcher())).transpose()
 }

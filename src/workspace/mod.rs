@@ -9,6 +9,7 @@ mod archive;
 pub(crate) mod path;
 mod scratch;
 mod snapshot;
+mod trace;
 mod walk;
 
 use std::{
@@ -17,20 +18,28 @@ use std::{
     io::Read,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
+use self::trace::Access;
 pub(crate) use self::{
     archive::Archive,
     path::RepoPath,
     scratch::Scratch,
     snapshot::{Item, Snapshot},
+    trace::Trace,
     walk::Links,
 };
-use crate::{diagnostic::Diagnostic, limits::Limits, workers::still_awaited};
+use crate::{
+    diagnostic::{Code, Diagnostic},
+    limits::Limits,
+    workers::still_awaited,
+};
 
 /// The folder in which the stock server and `avp serve` unpack each upload.
 pub(crate) const UPLOADS: &str = "_cmp_server";
+/// A render needs a path that the Application's `manifest-generate-paths` kept out of the upload.
+pub(crate) const NOT_UPLOADED: Code = Code("not-uploaded");
 /// Linux gives up after as many.
 const MOST_LINKS: usize = 40;
 
@@ -52,6 +61,11 @@ pub(crate) struct Workspace {
     app: RepoPath,
     /// Before links were followed.
     app_as_spelt: String,
+    /// The folder of the repo that `tree` holds. It is the root, unless Argo CD sent only a part.
+    top: String,
+    /// The app's folder as a person typed it.
+    typed: Option<String>,
+    trace: Option<Arc<Mutex<Trace>>>,
     limits: Limits,
 }
 
@@ -68,7 +82,8 @@ impl Workspace {
     /// The repo around `app`: a plugin server's upload, else a git checkout. Outside both it is the whole disk
     /// for a person's own run, and as much as Argo CD's `source_path` spans for a tenant's.
     pub(crate) fn around(app: &Path, source_path: Option<&str>, limits: Limits) -> Result<Self, Diagnostic> {
-        let app = app.canonicalize().map_err(|error| Diagnostic::io(format!("open {}", app.display()), &error))?;
+        let typed = app.to_string_lossy().into_owned();
+        let app = app.canonicalize().map_err(|error| Diagnostic::io(format!("open {typed}"), &error))?;
         let upload = app.ancestors().find(|folder| folder.parent().is_some_and(|parent| parent.ends_with(UPLOADS)));
         let root = upload.or_else(|| git_root(&app)).unwrap_or_else(|| {
             match source_path.and_then(|path| path::clean("", path)) {
@@ -79,7 +94,32 @@ impl Workspace {
                 None => Path::new("/"),
             }
         });
-        Self::on_disk(root.to_owned(), &app.strip_prefix(root).unwrap_or(&app).to_string_lossy(), limits)
+        let repo = Self::on_disk(root.to_owned(), &app.strip_prefix(root).unwrap_or(&app).to_string_lossy(), limits)?;
+        Ok(match source_path {
+            None => Self { typed: Some(typed), ..repo },
+            Some(_) => repo.with_source_path(upload.and(source_path)),
+        })
+    }
+
+    /// Restores the repo's own paths in an upload.
+    ///
+    /// With `--plugin-use-manifest-generate-paths` the repo-server sends one folder of the repo, and counts the app's
+    /// path from there. `source_path` still counts from the repo's root, so the difference is that folder.
+    pub(crate) fn with_source_path(self, source_path: Option<&str>) -> Self {
+        let source = source_path.and_then(|path| path::clean("", path));
+        let (Some(source), Some(inner)) = (source, path::clean("", &self.app_as_spelt)) else { return self };
+        let top = if inner.is_empty() { Some(source.as_str()) } else { source.strip_suffix(&format!("/{inner}")) };
+        match top.filter(|_| self.top.is_empty()).map(str::to_owned) {
+            Some(top) => Self { app: RepoPath(path::join(&top, &self.app.0)), app_as_spelt: source, top, ..self },
+            None => self,
+        }
+    }
+
+    /// Undoes [`Self::with_source_path`].
+    pub(crate) fn as_uploaded(&self) -> Self {
+        let inner = |path: &str| path::below(&self.top, path).unwrap_or(path).to_owned();
+        let (app, app_as_spelt) = (RepoPath(inner(&self.app.0)), inner(&self.app_as_spelt));
+        Self { app, app_as_spelt, top: String::new(), ..self.clone() }
     }
 
     fn new(tree: Tree, app: &str, limits: Limits) -> Result<Self, Diagnostic> {
@@ -87,6 +127,9 @@ impl Workspace {
             tree: Arc::new(tree),
             app: RepoPath::default(),
             app_as_spelt: app.trim_start_matches('/').to_owned(),
+            top: String::new(),
+            typed: None,
+            trace: None,
             limits,
         };
         let missing = || Diagnostic::input(format!("the repo has no folder {app:?}")).help("correct spec.source.path");
@@ -108,6 +151,11 @@ impl Workspace {
         }
     }
 
+    /// The app's folder, as a command that is suggested to the user must name it.
+    pub(crate) fn app_for_command(&self) -> String {
+        self.typed.clone().unwrap_or_else(|| self.app.to_string())
+    }
+
     pub(crate) fn limits(&self) -> &Limits {
         &self.limits
     }
@@ -123,18 +171,20 @@ impl Workspace {
                 "" | "." => {}
                 ".." if at.0.is_empty() => return Err(outside(from, path)),
                 ".." => at = at.parent(),
-                name => match self.node(&at.child(name))? {
-                    None if path::clean(&at.child(name).0, &reversed(&ahead)).is_none() => {
-                        return Err(outside(from, path));
+                name => match self.node(&at.child(name)).map_err(|fault| self.explain(fault, from, path))? {
+                    None => {
+                        let absent = path::clean(&at.child(name).0, &reversed(&ahead));
+                        self.note(Access::Searched, &absent.ok_or_else(|| outside(from, path))?);
+                        return Ok(None);
                     }
-                    None => return Ok(None),
                     Some(Node::Link(_)) if links == MOST_LINKS => return Err(endless(&path::join(&from.0, path))),
                     Some(Node::Link(target)) => {
                         links += 1;
+                        self.note(Access::Read, &at.child(name).0);
                         let mut target = Path::new(&target);
                         if target.is_absolute() {
                             target = self.below_root(target).ok_or_else(|| outside(from, path))?;
-                            at = RepoPath::default();
+                            at = RepoPath(self.top.clone());
                         }
                         ahead.extend(target.to_string_lossy().rsplit('/').map(str::to_owned));
                     }
@@ -153,6 +203,27 @@ impl Workspace {
         let from = if name.starts_with('/') { "" } else { &self.app_as_spelt };
         let clean = path::clean(from, name.trim_start_matches('/')).ok_or_else(|| outside(&self.app, name))?;
         self.resolve(&self.app, &format!("/{clean}"))
+    }
+
+    /// Names the whole path that was asked for, in place of the first folder on its way that was not sent.
+    fn explain(&self, fault: Diagnostic, from: &RepoPath, path: &str) -> Diagnostic {
+        let start = if path.starts_with('/') { "" } else { &from.0 };
+        match path::clean(start, path.trim_start_matches('/')).filter(|_| fault.code == Some(NOT_UPLOADED)) {
+            Some(whole) if path::below(&self.top, &whole).is_none() => self.not_uploaded(&whole),
+            _ => fault,
+        }
+    }
+
+    /// A path of the repo as `tree` names it.
+    fn in_tree<'a>(&self, path: &'a RepoPath) -> Result<&'a str, Diagnostic> {
+        path::below(&self.top, &path.0).ok_or_else(|| self.not_uploaded(&path.0))
+    }
+
+    fn not_uploaded(&self, path: &str) -> Diagnostic {
+        Diagnostic::input(format!("/{path} is outside /{}, the only folder that Argo CD sent", self.top))
+            .code(NOT_UPLOADED)
+            .at(&self.app)
+            .help(format!("add /{path} to the Application's annotation argocd.argoproj.io/manifest-generate-paths"))
     }
 
     fn below_root<'a>(&self, absolute: &'a Path) -> Option<&'a Path> {
@@ -184,17 +255,23 @@ impl Workspace {
 
     pub(crate) fn open(&self, file: &RepoPath) -> Result<Box<dyn Read + '_>, Diagnostic> {
         still_awaited()?;
+        self.note(Access::Read, &file.0);
+        let name = self.in_tree(file)?;
         match &*self.tree {
-            Tree::Upload(archive) => archive.open(&file.0).map(|reader| Box::new(reader) as _),
-            Tree::Disk(root) => fs::File::open(root.join(&file.0)).map(|reader| Box::new(reader) as _),
+            Tree::Upload(archive) => archive.open(name).map(|reader| Box::new(reader) as _),
+            Tree::Disk(root) => fs::File::open(root.join(name)).map(|reader| Box::new(reader) as _),
         }
         .map_err(|error| unreadable(file, &error))
     }
 
     fn node(&self, path: &RepoPath) -> Result<Option<Node>, Diagnostic> {
+        if path::below(&path.0, &self.top).is_some_and(|rest| !rest.is_empty()) {
+            return Ok(Some(Node::Folder));
+        }
+        let name = self.in_tree(path)?;
         match &*self.tree {
-            Tree::Upload(archive) => Ok(archive.node(&path.0)),
-            Tree::Disk(root) => match node_on_disk(&root.join(&path.0)) {
+            Tree::Upload(archive) => Ok(archive.node(name)),
+            Tree::Disk(root) => match node_on_disk(&root.join(name)) {
                 Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
                     Ok(None)
                 }
@@ -205,9 +282,10 @@ impl Workspace {
 
     /// The names in a folder, sorted.
     fn names(&self, folder: &RepoPath) -> Result<Vec<String>, Diagnostic> {
+        let name = self.in_tree(folder)?;
         let mut names = match &*self.tree {
-            Tree::Upload(archive) => archive.names(&folder.0).to_vec(),
-            Tree::Disk(root) => fs::read_dir(root.join(&folder.0))
+            Tree::Upload(archive) => archive.names(name).to_vec(),
+            Tree::Disk(root) => fs::read_dir(root.join(name))
                 .and_then(|entries| entries.map(|entry| utf8(entry?.file_name())).collect())
                 .map(|names: Vec<_>| names.into_iter().filter(|name| name != ".git").collect())
                 .map_err(|error| unreadable(folder, &error))?,

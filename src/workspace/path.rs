@@ -40,6 +40,12 @@ pub(crate) fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() || name.is_empty() { format!("{folder}{name}") } else { format!("{folder}/{name}") }
 }
 
+/// The rest of `path`, if it is `folder` or lies inside it.
+pub(crate) fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    let rest = path.strip_prefix(folder)?;
+    if folder.is_empty() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
 /// `path` from `folder`, by its spelling alone. `None` if it is absolute or climbs past the root.
 pub(crate) fn clean(folder: &str, path: &str) -> Option<String> {
     if path.starts_with('/') {

@@ -11,9 +11,10 @@ use std::{
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-use super::{Links, Node, RepoPath, Workspace, outside, path, unreadable, walk::weight};
+use super::{Links, Node, RepoPath, Workspace, outside, path, trace::Access, unreadable, walk::weight};
 use crate::diagnostic::Diagnostic;
 
+#[derive(Clone)]
 pub(crate) enum Item {
     File(RepoPath),
     Bytes(Bytes),
@@ -23,6 +24,7 @@ pub(crate) enum Item {
 }
 
 /// Items by the relative name that they get on disk.
+#[derive(Clone)]
 pub(crate) struct Snapshot {
     workspace: Workspace,
     items: BTreeMap<String, Item>,
@@ -44,6 +46,9 @@ impl Snapshot {
             return Ok(());
         }
         self.size += self.size_of(&item)?;
+        if let Item::File(file) = &item {
+            self.workspace.note(Access::Read, &file.0);
+        }
         self.weight += weight(&name);
         self.workspace.limits.unpacked.check(self.size as usize)?;
         self.workspace.limits.files.check(self.weight)?;

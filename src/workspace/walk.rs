@@ -2,7 +2,7 @@
 
 use globset::GlobBuilder;
 
-use super::{Node, RepoPath, Workspace, endless, path};
+use super::{Node, RepoPath, Workspace, endless, path, trace::Access};
 use crate::diagnostic::Diagnostic;
 
 /// What a walk does with a symbolic link.
@@ -34,6 +34,7 @@ impl Workspace {
         links: Links,
         skip: &dyn Fn(&str) -> bool,
     ) -> Result<Vec<Entry>, Diagnostic> {
+        self.note(Access::Searched, &folder.0);
         let mut walk = Walk { workspace: self, links, skip, open: Vec::new(), entries: Vec::new(), weight: 0 };
         walk.enter(folder, "")?;
         Ok(walk.entries)

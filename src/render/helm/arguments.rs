@@ -8,7 +8,7 @@ use super::Flags;
 use crate::{
     argocd::App,
     diagnostic::Diagnostic,
-    render::parameters::Parameters,
+    render::parameters::{self, Parameters},
     workspace::{Item, Links, Node, RepoPath, Snapshot, Workspace, path},
 };
 
@@ -42,8 +42,8 @@ impl Arguments {
         let arguments = options(&workspace, app, given, [own, &tenant])?;
         let mut builder = Builder { workspace: &workspace, files, arguments };
 
-        let optional = given.switch("ignoreMissingValueFiles") == Some(true);
-        let named: Vec<_> = given.list("valueFiles").iter().map(|name| app.expand(name)).collect();
+        let optional = given.is_on(parameters::IGNORE_MISSING_VALUE_FILES);
+        let named: Vec<_> = given.get(parameters::VALUE_FILES).iter().map(|name| app.expand(name)).collect();
         let mut listed = value_files(&workspace, &named, optional)?;
         // Unlike Argo CD, Helm reads a file as often as it is named.
         for name in tenant.values.chunks(1) {
@@ -54,20 +54,21 @@ impl Arguments {
             let name = builder.copy_in(file.to_string(), Item::File(file))?;
             builder.arguments.value_files.push(format!("--values={name}"));
         }
-        for (shown, text) in
-            [("the parameter \"values\"", given.text("values")), ("ARGOCD_ENV_HELM_VALUES", variable("HELM_VALUES"))]
-        {
+        for (shown, text) in [
+            ("the parameter \"values\"", given.get(parameters::VALUES)),
+            ("ARGOCD_ENV_HELM_VALUES", variable("HELM_VALUES")),
+        ] {
             if let Some(text) = text {
                 let name = builder.copy_in(shown.to_owned(), Item::Bytes(text.to_owned().into()))?;
                 builder.arguments.value_files.push(format!("--values={name}"));
             }
         }
-        for (parameter, flag) in [("parameters", "set"), ("stringParameters", "set-string")] {
-            for (key, value) in given.map(parameter) {
+        for (parameter, flag) in [(parameters::PARAMETERS, "set"), (parameters::STRING_PARAMETERS, "set-string")] {
+            for (key, value) in given.get(parameter) {
                 builder.set(flag, &format!("{key}={}", escape_commas(&app.expand(value))));
             }
         }
-        for (key, file) in given.map("fileParameters") {
+        for (key, file) in given.get(parameters::FILE_PARAMETERS) {
             builder.set_from_repo(key, &app.expand(file))?;
         }
         builder.sets(&tenant);
@@ -92,35 +93,36 @@ impl Arguments {
 /// `flags` come in their order of precedence, and before the parameters.
 fn options(workspace: &Workspace, app: &App, given: &Parameters, flags: [&Flags; 2]) -> Result<Arguments, Diagnostic> {
     let text = |flag: fn(&Flags) -> &Option<String>, name| {
-        flags.iter().find_map(|flags| flag(flags).as_deref()).or(given.text(name))
+        flags.iter().find_map(|flags| flag(flags).as_deref()).or(given.get::<parameters::Text>(name))
     };
-    let on = |flag: fn(&Flags) -> bool, name| flags.iter().any(|flags| flag(flags)) || given.switch(name) == Some(true);
+    let on = |flag: fn(&Flags) -> bool, name| flags.iter().any(|flags| flag(flags)) || given.is_on(name);
     let mut options = Vec::new();
-    let namespace = text(|flags| &flags.namespace, "namespace").or(app.namespace.as_deref());
+    let namespace = text(|flags| &flags.namespace, parameters::NAMESPACE).or(app.namespace.as_deref());
     options.extend(namespace.map(|namespace| format!("--namespace={namespace}")));
-    if let Some(version) = text(|flags| &flags.kube_version, "kubeVersion").or(app.kube_version.as_deref()) {
+    if let Some(version) = text(|flags| &flags.kube_version, parameters::KUBE_VERSION).or(app.kube_version.as_deref()) {
         options.push(format!("--kube-version={}", bare_version(version)?));
     }
-    let cluster = Some(given.list("apiVersions")).filter(|list| !list.is_empty()).unwrap_or(&app.api_versions);
+    let cluster =
+        Some(given.get(parameters::API_VERSIONS)).filter(|list| !list.is_empty()).unwrap_or(&app.api_versions);
     let versions = cluster.iter().chain(flags.iter().flat_map(|flags| &flags.api_versions));
     options.extend(versions.map(|version| format!("--api-versions={version}")));
     options.extend(flags.iter().flat_map(|flags| &flags.show_only).map(|name| format!("--show-only={name}")));
-    let checks_schema = !on(|flags| flags.skip_schema_validation, "skipSchemaValidation");
+    let checks_schema = !on(|flags| flags.skip_schema_validation, parameters::SKIP_SCHEMA_VALIDATION);
     let switches = [
-        ("--include-crds", !on(|flags| flags.skip_crds || flags.include_crds == Some(false), "skipCrds")),
-        ("--skip-tests", on(|flags| flags.skip_tests, "skipTests")),
+        ("--include-crds", !on(|flags| flags.skip_crds || flags.include_crds == Some(false), parameters::SKIP_CRDS)),
+        ("--skip-tests", on(|flags| flags.skip_tests, parameters::SKIP_TESTS)),
         ("--skip-schema-validation", !checks_schema),
         ("--no-hooks", flags.iter().any(|flags| flags.no_hooks)),
         ("--is-upgrade", flags.iter().any(|flags| flags.is_upgrade)),
     ];
     options.extend(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_string()));
-    let release = text(|flags| &flags.name, "releaseName").or(app.identity().map(|(_, name)| name));
+    let release = text(|flags| &flags.name, parameters::RELEASE_NAME).or(app.identity().map(|(_, name)| name));
     let release = release.map_or_else(|| release_name(&workspace.app_name()), str::to_owned);
     Ok(Arguments {
         release,
         options,
         checks_schema,
-        fill_values: on(|flags| flags.fill_values, "fillValues"),
+        fill_values: on(|flags| flags.fill_values, parameters::FILL_VALUES),
         ..Arguments::default()
     })
 }
@@ -187,13 +189,13 @@ fn in_repo(workspace: &Workspace, name: &str) -> Result<Option<RepoPath>, Diagno
     if name.starts_with('$') {
         let fault = Diagnostic::input(format!("{name} is in another source ($ref), which Argo CD sends to no plugin"));
         return Err(
-            fault.help("keep the file in this repo, and name the chart as a dependency of a small chart beside it")
+            fault.code(parameters::REFUSED).help("make the values' repo the source, name the chart by the parameters chart, repoURL and targetRevision, and write the path from the repo's root, with a leading /; `avp migrate` does that")
         );
     }
     if name.contains("://") {
-        return Err(
-            Diagnostic::input(format!("the URL {name} is not allowed as a file")).help("commit the file to the repo")
-        );
+        return Err(Diagnostic::input(format!("the URL {name} is not allowed as a file"))
+            .code(parameters::REFUSED)
+            .help("commit the file to the repo"));
     }
     workspace.resolve_as_spelt(name)
 }

@@ -5,7 +5,7 @@ use clap::{
     error::{ContextKind, ErrorKind},
 };
 
-use crate::diagnostic::Diagnostic;
+use crate::{diagnostic::Diagnostic, render::parameters::REFUSED};
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Helm", about = None, long_about = None)]
@@ -76,7 +76,9 @@ impl Flags {
     }
 
     pub(super) fn from_tenant(text: &str) -> Result<Self, Diagnostic> {
-        let fault = |message: String, help: &str| Diagnostic::input(message).at("ARGOCD_ENV_HELM_ARGS").help(help);
+        let fault = |message: String, help: &str| {
+            Diagnostic::input(message).at("ARGOCD_ENV_HELM_ARGS").code(REFUSED).help(help)
+        };
         let words = words(text).ok_or_else(|| fault("a quote is not closed".into(), "close it"))?;
         let command = Self::augment_args(Command::new("helm"))
             .no_binary_name(true)

@@ -7,17 +7,21 @@ mod flags;
 pub(super) mod package;
 pub(super) mod schema;
 mod values;
+mod written;
 
 use std::collections::{BTreeSet, HashSet};
 
+use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 
+pub(super) use self::written::WrittenValues;
 use self::{arguments::Arguments, dependencies::Missing, fetch::Package};
 pub(crate) use self::{fetch::Fetcher, flags::Flags};
 use super::{
-    Stream,
+    Renderer,
     parameters::Parameters,
+    step::{Context, Step, Stream},
     tool::{Run, Tools, without_logins},
 };
 use crate::{
@@ -58,32 +62,8 @@ impl Release {
         self.arguments.fill_values
     }
 
-    pub(super) fn repositories(&self) -> Vec<String> {
-        let urls: BTreeSet<_> =
-            self.missing.remote.iter().map(|(chart, _)| without_logins(&chart.repository)).collect();
-        urls.into_iter().collect()
-    }
-
-    pub(super) async fn fetch(&mut self, fetcher: &Fetcher, tools: &Tools) -> Result<(), Report> {
-        // Two aliases of one version are one package.
-        let mut seen = HashSet::new();
-        let wanted = self.missing.remote.iter().filter(|wanted| seen.insert(*wanted));
-        let fetches: Vec<_> =
-            wanted.map(|(chart, parent)| async move { (parent, fetcher.fetch(chart, tools).await) }).collect();
-        let mut fetched = stream::iter(fetches).buffered(FETCHES_AT_ONCE);
-        let mut faults = Report::default();
-        while let Some((parent, package)) = fetched.next().await {
-            match package {
-                Ok(Package { file_name, bytes }) => add_package(&mut self.files, parent, &file_name, bytes)?,
-                Err(fault) => faults.push(fault.at(self.files.origin(&path::join(parent, "Chart.yaml")))),
-            }
-        }
-        faults.or(())
-    }
-
-    /// All that the result depends on, besides the files.
-    pub(super) fn recipe(&self, tools: &Tools) -> Result<String, Diagnostic> {
-        Ok(format!("{} {:?} {:?}", tools.identity("helm")?, self.arguments, self.missing.local))
+    pub(super) fn written_values(&self) -> WrittenValues {
+        WrittenValues::new(&self.arguments)
     }
 
     pub(crate) async fn stage(mut self, tools: &Tools) -> Result<Staged, Diagnostic> {
@@ -105,6 +85,53 @@ impl Release {
             tools.run("helm", run, &staged.scratch).await.map_err(|fault| staged.explain(fault))?;
         }
         Ok(staged)
+    }
+}
+
+#[async_trait]
+impl Step for Release {
+    fn files(&self) -> &Snapshot {
+        &self.files
+    }
+
+    fn repositories(&self) -> Vec<String> {
+        let urls: BTreeSet<_> =
+            self.missing.remote.iter().map(|(chart, _)| without_logins(&chart.repository)).collect();
+        urls.into_iter().collect()
+    }
+
+    async fn fetch(&mut self, Renderer { fetcher, tools, .. }: &Renderer) -> Result<(), Report> {
+        // Two aliases of one version are one package.
+        let mut seen = HashSet::new();
+        let wanted = self.missing.remote.iter().filter(|wanted| seen.insert(*wanted));
+        let fetches: Vec<_> =
+            wanted.map(|(chart, parent)| async move { (parent, fetcher.fetch(chart, tools).await) }).collect();
+        let mut fetched = stream::iter(fetches).buffered(FETCHES_AT_ONCE);
+        let mut faults = Report::default();
+        while let Some((parent, package)) = fetched.next().await {
+            match package {
+                Ok(Package { file_name, bytes }) => add_package(&mut self.files, parent, &file_name, bytes)?,
+                Err(fault) => faults.push(fault.at(self.files.origin(&path::join(parent, "Chart.yaml")))),
+            }
+        }
+        faults.or(())
+    }
+
+    fn recipe(&self, renderer: &Renderer) -> Result<Option<String>, Diagnostic> {
+        Ok(Some(format!("{} {:?} {:?}", renderer.tools.identity("helm")?, self.arguments, self.missing.local)))
+    }
+
+    async fn run(mut self: Box<Self>, _: Vec<Stream>, context: &mut Context<'_, '_>) -> Result<Vec<Stream>, Report> {
+        let tools = &context.renderer.tools;
+        self.arguments.fill_values = context.rewrite.is_some();
+        let staged = self.stage(tools).await?;
+        Ok(vec![match &mut context.rewrite {
+            Some(rewriter) => {
+                let values = rewriter.rewrite(staged.unfilled_values(tools).await?).await?;
+                staged.template_with(&values, tools).await?
+            }
+            None => staged.template(tools).await?,
+        }])
     }
 }
 

@@ -115,7 +115,7 @@ impl Staged {
 }
 
 /// `--set=a=1,b={2,3}` as `--set=a=1` and `--set=b={2,3}`.
-fn one_by_one(set: &Set) -> Vec<Set> {
+pub(super) fn one_by_one(set: &Set) -> Vec<Set> {
     static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?s)(?:\\.|[^\\,=])+=\{(?:\\.|[^\\}])*\}|(?:\\.|[^,])+").expect("the pattern is valid")
     });

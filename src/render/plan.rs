@@ -1,0 +1,172 @@
+//! Choosing the steps of a render, and running them in order.
+
+use sha2::{Digest, Sha256};
+
+use super::{
+    Inputs, Renderer,
+    helm::{Flags, Release, WrittenValues},
+    kustomize::{self, Build},
+    parameters::{self, Applies, KNOWN, Known, Parameters},
+    plain::Folder,
+    step::{Context, RewriteValues, Step, Stream},
+};
+use crate::{
+    argocd::App,
+    diagnostic::{Diagnostic, Report},
+    workspace::{Snapshot, Workspace},
+};
+
+/// A render that has not run yet: its steps, with every file that they will read.
+#[derive(Default)]
+pub(crate) struct Plan {
+    steps: Vec<Box<dyn Step>>,
+    given: Parameters,
+    /// If the first step is Helm.
+    values: Option<WrittenValues>,
+    fills_values: bool,
+}
+
+impl Plan {
+    /// Reads the repo, so it belongs on a worker. `flags` are a person's own, from the command line.
+    pub(crate) fn new(workspace: &Workspace, app: &App, given: &Parameters, flags: &Flags) -> Result<Self, Report> {
+        let kind = kind_for(workspace, given)?;
+        given.check_applies(kind)?;
+        if kind != Applies::Helm && flags.sets_values() {
+            let fault = Diagnostic::input(format!("{} is no Helm chart, so it takes no values", workspace.app()));
+            return Err(fault.help("drop the flags, or name a folder with a Chart.yaml").into());
+        }
+        let mut plan = Self { given: given.clone(), ..Self::default() };
+        match kind {
+            Applies::Helm => {
+                let release = Release::plan(workspace, app, given, flags)?;
+                (plan.values, plan.fills_values) = (Some(release.written_values()), release.fills_values());
+                plan.steps.push(Box::new(release));
+            }
+            Applies::Kustomize => plan.steps.push(Box::new(Build::plan(workspace, app)?)),
+            Applies::Plain | Applies::All => plan.steps.push(Box::new(Folder::plan(workspace, given)?)),
+        }
+        Ok(plan)
+    }
+
+    /// Every YAML and JSON file, as argocd-vault-plugin reads a folder.
+    pub(crate) fn verbatim(workspace: &Workspace) -> Result<Self, Report> {
+        Ok(Self { steps: vec![Box::new(Folder::verbatim(workspace)?)], ..Self::default() })
+    }
+
+    pub(crate) fn runs_helm(&self) -> bool {
+        self.values.is_some()
+    }
+
+    /// Whether the app asks for its values to be filled before Helm sees them.
+    pub(crate) fn fills_values(&self) -> bool {
+        self.fills_values
+    }
+
+    pub(crate) fn allows_empty(&self) -> bool {
+        self.given.is_on(parameters::ALLOW_EMPTY)
+    }
+
+    /// The chart repositories that [`Self::fetch`] asks.
+    pub(crate) fn repositories(&self) -> Vec<String> {
+        self.steps.iter().flat_map(|step| step.repositories()).collect()
+    }
+
+    /// The first address that [`Self::run`] asks.
+    pub(crate) fn remote_resource(&self) -> Option<String> {
+        self.steps.iter().find_map(|step| step.remote_resource())
+    }
+
+    pub(super) fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+        self.steps.iter().map(|step| step.files())
+    }
+
+    /// After [`Self::fetch`], this covers the fetched charts too.
+    pub(crate) fn inputs(&self) -> Inputs {
+        let parameters = self.given.texts().map(str::to_owned).collect();
+        Inputs { snapshots: self.snapshots().cloned().collect(), values: self.values.clone(), parameters }
+    }
+
+    /// Applies the operator's settings, and brings in what the repo does not hold. Call it before the rest.
+    pub(crate) async fn fetch(&mut self, renderer: &Renderer) -> Result<(), Report> {
+        for step in &mut self.steps {
+            step.fetch(renderer).await?;
+        }
+        Ok(())
+    }
+
+    /// Adds a hash of all that the result depends on, unless the result must not be reused.
+    pub(crate) async fn digest(self, renderer: &Renderer) -> Result<(Self, Option<Sha256>), Diagnostic> {
+        let recipes: Option<Vec<_>> = self.steps.iter().map(|step| step.recipe(renderer)).collect::<Result<_, _>>()?;
+        let is_cached = !self.fills_values && self.given.get(parameters::CACHE) != Some(false);
+        let Some(recipes) = recipes.filter(|_| is_cached) else { return Ok((self, None)) };
+        let hashed = renderer.tools.workers.compute(move || {
+            let mut chain = Sha256::new_with_prefix([u8::from(self.allows_empty())]);
+            for (step, recipe) in self.steps.iter().zip(recipes) {
+                let mut hash = Sha256::new_with_prefix(Sha256::digest(recipe));
+                step.files().digest(&mut hash)?;
+                chain.update(hash.finalize());
+            }
+            Ok((self, Some(chain)))
+        });
+        hashed.await
+    }
+
+    /// Renders with the values as they are written, even if the app asks for `fillValues`.
+    pub(crate) async fn run(self, renderer: &Renderer) -> Result<Vec<Stream>, Report> {
+        self.run_with(renderer, None).await
+    }
+
+    pub(crate) async fn run_with<'a>(
+        self,
+        renderer: &'a Renderer,
+        rewrite: Option<&'a mut (dyn RewriteValues + '_)>,
+    ) -> Result<Vec<Stream>, Report> {
+        let (mut context, mut streams) = (Context { renderer, rewrite }, Vec::new());
+        for step in self.steps {
+            streams = step.run(streams, &mut context).await?;
+        }
+        Ok(streams)
+    }
+}
+
+/// What the files of the app's folder make it. Where it has both, Argo CD takes the kustomization over the chart.
+pub(crate) fn kind(workspace: &Workspace) -> Result<Applies, Diagnostic> {
+    let app = workspace.app();
+    Ok(if !workspace.is_folder(app) {
+        Applies::Plain
+    } else if kustomize::file_in(workspace, app)?.is_some() {
+        Applies::Kustomize
+    } else if workspace.resolve(app, "Chart.yaml")?.is_some() {
+        Applies::Helm
+    } else {
+        Applies::Plain
+    })
+}
+
+fn kind_for(workspace: &Workspace, given: &Parameters) -> Result<Applies, Diagnostic> {
+    Ok(match given.get(parameters::SOURCE_TYPE) {
+        Some("Helm") => Applies::Helm,
+        Some("Kustomize") => Applies::Kustomize,
+        Some(_) => Applies::Plain,
+        None if given.get(parameters::CHART).is_some() => Applies::Helm,
+        None if given.get(parameters::POST_RENDER).is_some() && has_chart(workspace)? => Applies::Helm,
+        None => kind(workspace)?,
+    })
+}
+
+fn has_chart(workspace: &Workspace) -> Result<bool, Diagnostic> {
+    Ok(workspace.resolve(workspace.app(), "Chart.yaml")?.is_some())
+}
+
+/// The kind of an app whose parameters may be wrong, or meant for another plugin.
+pub(super) fn chosen_kind(workspace: &Workspace, app: &App) -> Result<Applies, Diagnostic> {
+    let choosing = [parameters::SOURCE_TYPE.name, parameters::CHART.name, parameters::POST_RENDER.name];
+    let given = Parameters::read(app.parameters.iter().filter(|given| choosing.contains(&given.name.as_str())));
+    kind_for(workspace, &given.unwrap_or_default())
+}
+
+/// The parameters that this app can take.
+pub(crate) fn parameters_for(workspace: &Workspace, app: &App) -> Result<Vec<&'static Known>, Diagnostic> {
+    let kind = chosen_kind(workspace, app)?;
+    Ok(KNOWN.iter().filter(|known| known.is_for(kind)).collect())
+}

@@ -1,0 +1,67 @@
+//! One step of a render, such as Helm or kustomize.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde_json::Value;
+
+use super::Renderer;
+use crate::{
+    diagnostic::{Diagnostic, Report},
+    workspace::Snapshot,
+};
+
+/// Text that holds manifests.
+#[derive(Clone)]
+pub(crate) struct Stream {
+    pub(crate) name: String,
+    pub(crate) bytes: Bytes,
+    /// Nothing says that it holds manifests, so it is passed over if it does not start with one.
+    pub(crate) optional: bool,
+}
+
+impl Stream {
+    pub(crate) fn new(name: impl Into<String>, bytes: impl Into<Bytes>) -> Self {
+        Self { name: name.into(), bytes: bytes.into(), optional: false }
+    }
+}
+
+/// Changes a chart's values before Helm renders it, as `fillValues` does.
+#[async_trait]
+pub(crate) trait RewriteValues: Send {
+    /// Gets those of the merged values that hold placeholders. The answer reaches Helm through a pipe.
+    async fn rewrite(&mut self, unfilled: Value) -> Result<Value, Report>;
+}
+
+/// What a step may use while it runs.
+pub(super) struct Context<'a, 'r> {
+    pub(super) renderer: &'a Renderer,
+    pub(super) rewrite: Option<&'a mut (dyn RewriteValues + 'r)>,
+}
+
+/// A step is made by planning, which lists its files and runs nothing. Its methods are called in this order.
+#[async_trait]
+pub(super) trait Step: Send + Sync {
+    /// Every file that the step can read.
+    fn files(&self) -> &Snapshot;
+
+    /// The chart repositories that [`Self::fetch`] asks.
+    fn repositories(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The first address that [`Self::run`] asks.
+    fn remote_resource(&self) -> Option<String> {
+        None
+    }
+
+    /// Applies the operator's settings, and adds to the files what the repo does not hold.
+    async fn fetch(&mut self, _: &Renderer) -> Result<(), Report> {
+        Ok(())
+    }
+
+    /// All that the result depends on, besides the files and the previous step. `None` if that cannot be known.
+    fn recipe(&self, renderer: &Renderer) -> Result<Option<String>, Diagnostic>;
+
+    /// `previous` is the output of the step before, and empty for the first.
+    async fn run(self: Box<Self>, previous: Vec<Stream>, context: &mut Context<'_, '_>) -> Result<Vec<Stream>, Report>;
+}
