@@ -21,6 +21,7 @@ mod metrics;
 mod migrate;
 mod pipeline;
 mod policy;
+mod pool;
 mod process;
 mod records;
 mod render;

@@ -65,12 +65,16 @@ impl Fault {
     }
 
     /// Whether another try may succeed.
-    pub(crate) fn is_passing(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         match self {
             Self::Unreachable { .. } => true,
             Self::Status(status) => *status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error(),
             _ => false,
         }
+    }
+
+    pub(crate) fn is_passing(&self) -> bool {
+        self.is_transient()
     }
 
     /// The fault as the answer to `verb` on `resource`, both as RBAC names them.
@@ -102,7 +106,7 @@ impl Fault {
                     .help("check that the namespace exists")
             }
             Self::Status(status) => {
-                let kind = if self.is_passing() { Kind::Unavailable } else { Kind::Internal };
+                let kind = if self.is_transient() { Kind::Unavailable } else { Kind::Internal };
                 Diagnostic::new(kind, format!("the Kubernetes API server answers {status}"))
                     .help("check its health and load, then try again")
             }

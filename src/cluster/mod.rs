@@ -11,24 +11,25 @@ use http::{Request, StatusCode};
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use serde::de::DeserializeOwned;
-use tokio::sync::Mutex;
 
 use self::config::Location;
 pub(crate) use self::{
     fault::Fault,
     name::{ObjectName, is_namespace},
 };
-use crate::settings::Settings;
+use crate::{
+    pool::{Lease, Pool},
+    settings::Settings,
+};
 
 const POD_NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 
 pub(crate) struct Cluster {
     location: Location,
     argocd_namespace: String,
-    connection: Mutex<Option<Connection>>,
+    connection: Pool<Connection>,
 }
 
-#[derive(Clone)]
 struct Connection {
     client: Client,
     server: String,
@@ -44,7 +45,7 @@ impl Cluster {
         Self {
             location: Location::new(settings, kubeconfig, context),
             argocd_namespace: namespace.unwrap_or("argocd".into()),
-            connection: Mutex::default(),
+            connection: Pool::default(),
         }
     }
 
@@ -55,7 +56,10 @@ impl Cluster {
 
     /// For watches. `kube`'s errors quote response bodies, so pass them through [`Fault::of`].
     pub(crate) async fn client(&self) -> Result<Client, Fault> {
-        Ok(self.connect().await?.client)
+        let connection = self.lease().await?;
+        let client = connection.client.clone();
+        connection.answered();
+        Ok(client)
     }
 
     /// Makes one request, as `kube::core::Request` builds it.
@@ -77,24 +81,26 @@ impl Cluster {
 
     /// The next request loads the credentials afresh.
     pub(crate) async fn disconnect(&self) {
-        self.connection.lock().await.take();
+        self.connection.clear().await;
     }
 
     async fn send(&self, request: Request<Vec<u8>>) -> Result<Bytes, Fault> {
-        let Connection { client, server } = self.connect().await?;
-        let response = client.send(request.map(Into::into)).await.map_err(|error| Fault::of(&error, &server))?;
+        let connection = self.lease().await?;
+        let Connection { client, server } = &*connection;
+        let response = client.send(request.map(Into::into)).await.map_err(|error| Fault::of(&error, server))?;
         let status = response.status();
         // A connection goes back to the pool only once its body is read.
-        let body = response.into_body().collect_bytes().await.map_err(|error| Fault::of(&error, &server))?;
+        let body = response.into_body().collect_bytes().await.map_err(|error| Fault::of(&error, server))?;
+        connection.answered();
         if status.is_success() { Ok(body) } else { Err(Fault::Status(status)) }
     }
 
+    async fn lease(&self) -> Result<Lease<Connection>, Fault> {
+        let valid = |connection: &Connection| connection.client.valid_until().is_none_or(|end| Timestamp::now() < end);
+        self.connection.lease(valid, self.connect()).await
+    }
+
     async fn connect(&self) -> Result<Connection, Fault> {
-        let mut slot = self.connection.lock().await;
-        let valid = |connection: &&Connection| connection.client.valid_until().is_none_or(|end| Timestamp::now() < end);
-        if let Some(connection) = slot.as_ref().filter(valid) {
-            return Ok(connection.clone());
-        }
         let mut config = self.location.load().await.map_err(Fault::Setup)?;
         // Its own retries can wait for minutes.
         config.default_retry = false;
@@ -105,6 +111,6 @@ impl Cluster {
             Ok(client) => client.map_err(|error| Fault::of(&error, &server))?,
             Err(_) => return Err(Fault::credentials()),
         };
-        Ok(slot.insert(Connection { client, server }).clone())
+        Ok(Connection { client, server })
     }
 }

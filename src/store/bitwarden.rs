@@ -72,14 +72,17 @@ fn absent(name: &str) -> ReadError {
     ReadError::absent(name, "check its name or id, and that the machine account has access to it")
 }
 
-/// `bws` has one exit status for every failure, but quotes the server's as `[404 Not Found]`.
+/// `bws` has one exit status for every failure, but quotes the server's. Depending on its version, it writes
+/// `[404 Not Found]` or `status code 404 Not Found`.
 fn explain(stderr: &str, name: &str) -> Option<ReadError> {
     let says = |signs: &[&str]| signs.iter().any(|sign| stderr.contains(sign));
-    if says(&["[404 "]) {
+    let status =
+        |codes: &[u16]| codes.iter().any(|code| says(&[&format!("[{code} "), &format!("status code {code} ")]));
+    if status(&[404]) {
         Some(absent(name))
-    } else if says(&["[401 ", "[403 ", "invalid_client", "Doesn't contain a decryption key"]) {
+    } else if status(&[401, 403]) || says(&["invalid_client", "Doesn't contain a decryption key"]) {
         Some(ReadError::forbidden(format!("Bitwarden forbids reading {name}"), "check BWS_ACCESS_TOKEN"))
-    } else if says(&["[429 ", "[500 ", "[502 ", "[503 ", "[504 ", "error sending request"]) {
+    } else if status(&[429, 500, 502, 503, 504]) || says(&["error sending request"]) {
         Some(ReadError::unreachable("bws cannot reach Bitwarden", "check BWS_SERVER_URL and the network"))
     } else {
         None
@@ -113,7 +116,7 @@ impl Store for Bitwarden {
         let project = self.project_id(&secret.path, &name).await?;
         let mut entries: Vec<Entry> = self.bws(&["secret", "list", &project], &name).await?;
         entries.sort_by(|a, b| a.id.cmp(&b.id));
-        let wanted = entries.iter().filter(|entry| keys.contains(&entry.key));
+        let wanted = entries.iter().filter(|entry| common::is_wanted(keys, &entry.key));
         let revision = common::combined_revision(wanted.flat_map(|entry| [&*entry.id, &*entry.revision_date]));
         let values = common::distinct(entries.into_iter().map(|entry| (entry.key, entry.value)), keys, &name)?;
         Ok(Secret { values, revision: Some(revision), protected: false })

@@ -14,7 +14,7 @@ use super::ReadError;
 use crate::{
     diagnostic::{Diagnostic, Kind},
     limits::{Limit, Limits},
-    secret::{SecretId, SecretValue, Values},
+    secret::{ALL_KEYS, SecretId, SecretValue, Values},
     settings::Settings,
     text,
 };
@@ -125,6 +125,10 @@ pub(super) fn combined_revision<'a>(marks: impl IntoIterator<Item = &'a str>) ->
     hex::encode(hash.finalize())
 }
 
+pub(super) fn is_wanted(wanted: &BTreeSet<String>, key: &str) -> bool {
+    wanted.contains(key) || wanted.contains(ALL_KEYS)
+}
+
 /// For stores that let names repeat. A blank gives way; two values for a wanted key are a fault.
 pub(super) fn distinct(
     fields: impl IntoIterator<Item = (String, String)>,
@@ -136,7 +140,7 @@ pub(super) fn distinct(
         let kept = found.entry(key.clone()).or_default();
         if kept.is_empty() {
             *kept = value;
-        } else if !value.is_empty() && *kept != value && wanted.contains(&key) {
+        } else if !value.is_empty() && *kept != value && is_wanted(wanted, &key) {
             return Err(ReadError::unusable(format!("{name} has more than one {key:?}"), "rename all but one"));
         }
     }

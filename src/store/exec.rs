@@ -15,7 +15,7 @@ use crate::{
     diagnostic::Diagnostic,
     limits::Limit,
     process::Process,
-    secret::{SecretId, SecretValue},
+    secret::{ALL_KEYS, SecretId, SecretValue},
     settings::Settings,
     workspace::Workspace,
 };
@@ -34,6 +34,9 @@ struct Reply {
     format: u32,
     values: Option<Map<String, Value>>,
     base64_values: Option<BTreeMap<String, String>>,
+    /// The program has understood a request for every key. One that has not would give none, and no error.
+    #[serde(default)]
+    all_keys: bool,
     revision: Option<String>,
     error: Option<Refusal>,
 }
@@ -122,6 +125,10 @@ impl Store for Exec {
             // Taken for an empty secret, this would let `remove-missing` drop every key.
             None if reply.values.is_none() && reply.base64_values.is_none() => {
                 return Err(self.broken(secret, "gave neither values nor an error"));
+            }
+            None if keys.contains(ALL_KEYS) && !reply.all_keys => {
+                let help = "name each key, or have the program answer the key \"*\" as docs/stores.md shows";
+                return Err(ReadError::unusable(format!("AVP_EXEC_COMMAND does not list the keys of {name}"), help));
             }
             None => {}
         }

@@ -101,7 +101,7 @@ fn explain(fault: &Fault, name: &ObjectName) -> ReadError {
             ReadError::Forbidden(told)
         }
         Fault::Status(StatusCode::UNAUTHORIZED) => ReadError::Forbidden(told),
-        _ if fault.is_passing() => ReadError::Unreachable(told),
+        _ if fault.is_transient() => ReadError::Unreachable(told),
         _ => ReadError::Failed(told),
     }
 }

@@ -59,6 +59,11 @@ impl<T> Login<T> {
         last.insert(Outcome { result, finished, until }).result.clone()
     }
 
+    /// Hands over the present token, if there is one, and keeps none.
+    pub(super) async fn take(&self) -> Option<Arc<T>> {
+        self.0.lock().await.take()?.result.ok()
+    }
+
     /// Drops a token that the store rejects, unless another caller has already replaced it.
     pub(super) async fn forget(&self, rejected: &Arc<T>) {
         self.0.lock().await.take_if(|last| last.result.as_ref().is_ok_and(|token| Arc::ptr_eq(token, rejected)));

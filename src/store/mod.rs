@@ -30,7 +30,7 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 
-pub(crate) use self::kinds::{is_alias, is_setting, open};
+pub(crate) use self::kinds::{StoreKind, is_alias, is_setting, open};
 use crate::{
     diagnostic::Diagnostic,
     policy::{Form, Reach},
@@ -67,7 +67,12 @@ pub(crate) trait Store: Send + Sync {
         Ok(())
     }
 
+    /// Gives up what a login made, before the process ends. It is quick, and a failure is not told.
+    async fn close(&self) {}
+
     /// One attempt to read at least the wanted keys that exist. The caller times out and retries.
+    ///
+    /// If the keys hold [`ALL_KEYS`](crate::secret::ALL_KEYS), the answer has every key, or the read fails.
     async fn read(&self, request: Request<'_>) -> Result<Secret, ReadError>;
 
     /// What [`Secret::revision`] would be now, through a metadata call where there is one.

@@ -80,16 +80,19 @@ impl OnePassword {
         Ok(titled(self.get(&[], None, &name).await?, vault, &name)?.id)
     }
 
-    /// The vault's id, and the item's entry in its list unless the path gives the item's id.
-    async fn locate(&self, secret: &SecretId) -> Result<(String, Option<Entry>), ReadError> {
+    /// Finds an item by its id, or else by its title, which can look like an id. An item that is found by its title
+    /// has its fields only if they are asked for.
+    async fn item(&self, secret: &SecretId, with_fields: bool) -> Result<Entry, ReadError> {
         let (vault, item) = parts(&secret.path).map_err(ReadError::Failed)?;
-        let vault = self.vault_id(vault).await?;
+        let (vault, name) = (self.vault_id(vault).await?, self.describe(secret));
         if is_id(item) {
-            return Ok((vault, None));
+            match self.get(&[&vault, "items", item], None, &name).await {
+                Err(ReadError::NotFound(_)) => {}
+                found => return found,
+            }
         }
-        let name = self.describe(secret);
         let entry = titled(self.get(&[&vault, "items"], Some(item), &name).await?, item, &name)?;
-        Ok((vault, Some(entry)))
+        if with_fields { self.get(&[&vault, "items", &entry.id], None, &name).await } else { Ok(entry) }
     }
 }
 
@@ -134,19 +137,14 @@ impl Store for OnePassword {
 
     async fn read(&self, Request { secret, keys, .. }: Request<'_>) -> Result<Secret, ReadError> {
         let name = self.describe(secret);
-        let (vault, entry) = self.locate(secret).await?;
-        let (_, item) = parts(&secret.path).map_err(ReadError::Failed)?;
-        let id = entry.as_ref().map_or(item, |entry| &entry.id);
-        let item: Entry = self.get(&[&vault, "items", id], None, &name).await?;
+        let item = self.item(secret, true).await?;
         let revision = item.revision();
-        let values = common::distinct(item.fields.into_iter().map(|field| (field.label, field.value)), keys, &name)?;
+        let labelled = item.fields.into_iter().filter(|field| !field.label.is_empty());
+        let values = common::distinct(labelled.map(|field| (field.label, field.value)), keys, &name)?;
         Ok(Secret { values, revision, protected: false })
     }
 
-    async fn revision(&self, secret: &SecretId, keys: &BTreeSet<String>) -> Result<Option<String>, ReadError> {
-        match self.locate(secret).await? {
-            (_, Some(entry)) => Ok(entry.revision()),
-            _ => Ok(self.read(Request { secret, keys, workspace: None }).await?.revision),
-        }
+    async fn revision(&self, secret: &SecretId, _: &BTreeSet<String>) -> Result<Option<String>, ReadError> {
+        Ok(self.item(secret, false).await?.revision())
     }
 }

@@ -6,7 +6,6 @@ use bytes::Bytes;
 use reqwest::{Client, StatusCode, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
-use tokio::sync::Mutex;
 use url::Url;
 
 use super::{
@@ -14,7 +13,7 @@ use super::{
     login::{Grant, Login},
     tls::Tls,
 };
-use crate::{diagnostic::Diagnostic, limits::Limit, settings::Settings};
+use crate::{diagnostic::Diagnostic, limits::Limit, pool::Pool, settings::Settings};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -24,8 +23,8 @@ pub(super) struct Remote {
     service: &'static str,
     tls: Tls,
     limit: Limit,
-    plain: Mutex<Option<Client>>,
-    secure: Mutex<Option<Client>>,
+    plain: Pool<Client>,
+    secure: Pool<Client>,
 }
 
 pub(super) struct Answer {
@@ -36,13 +35,7 @@ pub(super) struct Answer {
 
 impl Remote {
     pub(super) fn new(service: &'static str, tls: Tls, settings: &Settings) -> Result<Self, Diagnostic> {
-        Ok(Self {
-            service,
-            tls,
-            limit: common::size_limit(settings)?,
-            plain: Mutex::default(),
-            secure: Mutex::default(),
-        })
+        Ok(Self { service, tls, limit: common::size_limit(settings)?, plain: Pool::default(), secure: Pool::default() })
     }
 
     /// Any answer but a redirect, a 429 or a 5xx.
@@ -58,15 +51,9 @@ impl Remote {
         })?;
         let server = format!("{} at {}", self.service, request.url().origin().ascii_serialization());
         let secure = request.url().scheme() == "https";
-        let slot = if secure { &self.secure } else { &self.plain };
-        let mut response = match self.client(slot, secure).await?.execute(request).await {
-            Ok(response) => response,
-            Err(error) => {
-                // The next try reads the certificates again, in case they were rotated.
-                *slot.lock().await = None;
-                return Err(no_answer(&server, &error));
-            }
-        };
+        let pool = if secure { &self.secure } else { &self.plain };
+        let client = pool.lease(|_| true, self.client(secure)).await?;
+        let mut response = client.execute(request).await.map_err(|error| no_answer(&server, &error))?;
         let status = response.status();
         if status.is_redirection() {
             let fault = Diagnostic::config(format!("{server} answered with a redirect, which could leak a token"));
@@ -77,6 +64,7 @@ impl Remote {
             self.limit.check(body.len() + chunk.len()).map_err(|fault| ReadError::Failed(fault.at(&server)))?;
             body.extend_from_slice(&chunk);
         }
+        client.answered();
         Ok(Answer { server, status, body: body.into() })
     }
 
@@ -101,22 +89,18 @@ impl Remote {
         self.get(url, &*login.token(log_in()).await?).await
     }
 
-    async fn client(&self, slot: &Mutex<Option<Client>>, secure: bool) -> Result<Client, ReadError> {
-        let mut slot = slot.lock().await;
-        if let Some(client) = &*slot {
-            return Ok(client.clone());
-        }
+    /// Reads the certificates anew, so that rotated ones are used after a failed request.
+    async fn client(&self, secure: bool) -> Result<Client, ReadError> {
         let builder = Client::builder()
             .user_agent(concat!("avp/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
         // Plain HTTP is for metadata services and neighbours. A proxy would see their tokens.
         let builder = if secure { self.tls.apply(builder).await? } else { builder.no_proxy().tls_certs_only([]) };
-        let client = builder.build().map_err(|_| {
+        builder.build().map_err(|_| {
             let fault = Diagnostic::config(format!("cannot set up TLS for {}", self.service));
             ReadError::Failed(fault.help("check its certificates, or install the system's CA certificates"))
-        })?;
-        Ok(slot.insert(client).clone())
+        })
     }
 }
 

@@ -2,16 +2,22 @@
 //!
 //! The first source that is configured decides. If it fails, the next is not tried: that would be somebody else.
 
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode};
 use reqsign_aws_v4::{
     AssumeRoleWithWebIdentityCredentialProvider, Credential, DefaultCredentialProvider, ECSCredentialProvider,
     EnvCredentialProvider, IMDSv2CredentialProvider, ProcessCredentialProvider,
 };
-use reqsign_core::{Context, ProvideCredential};
+use reqsign_core::{Context, HttpSend, ProvideCredential};
 
 use crate::{
     diagnostic::Diagnostic,
     store::{ReadError, cloud, login::Grant},
 };
+
+const IMDS_TOKEN_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) async fn find(context: &Context, region: &str, ambient: bool) -> Result<Grant<Credential>, ReadError> {
     let set = |names: &[&str]| names.iter().any(|name| context.env_var(name).is_some());
@@ -40,11 +46,38 @@ pub(super) async fn find(context: &Context, region: &str, ambient: bool) -> Resu
         let found = ECSCredentialProvider::new().provide_credential(context).await;
         return decide(found, "the container's role", "check the pod identity association");
     }
-    let found = if ambient { IMDSv2CredentialProvider::new().provide_credential(context).await.ok() } else { None };
-    found.flatten().map(grant).ok_or_else(|| {
-        let help = "give the service account an IAM role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
+    let found = if ambient { node_role(context).await } else { None };
+    found.map(grant).ok_or_else(|| {
+        let help = "give the service account an IAM role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; \
+                    the node's own role needs an IMDSv2 hop limit of 2, or IMDSv1";
         ReadError::Failed(Diagnostic::config("found no AWS credentials").help(help))
     })
+}
+
+/// Like the SDKs, it goes on with IMDSv1 when the metadata service gives no IMDSv2 token.
+async fn node_role(context: &Context) -> Option<Credential> {
+    let provider = IMDSv2CredentialProvider::new();
+    let v2_only = context.env_var("AWS_EC2_METADATA_V1_DISABLED").is_some_and(|on| on.eq_ignore_ascii_case("true"));
+    let provider = if v2_only { provider } else { provider.with_imdsv1_fallback() };
+    provider.provide_credential(&context.clone().with_http_send(TokenTimeout(context.clone()))).await.ok()?
+}
+
+/// Under a hop limit of 1, the answer with the token never reaches a pod. `reqsign` falls back only on a status such
+/// as 404, so this gives it one.
+#[derive(Debug)]
+struct TokenTimeout(Context);
+
+impl HttpSend for TokenTimeout {
+    async fn http_send(&self, request: Request<Bytes>) -> reqsign_core::Result<Response<Bytes>> {
+        if request.method() != Method::PUT {
+            return self.0.http_send(request).await;
+        }
+        tokio::time::timeout(IMDS_TOKEN_TIMEOUT, self.0.http_send(request)).await.unwrap_or_else(|_| {
+            let mut response = Response::default();
+            *response.status_mut() = StatusCode::NOT_FOUND;
+            Ok(response)
+        })
+    }
 }
 
 fn decide(

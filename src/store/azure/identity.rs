@@ -58,6 +58,11 @@ impl Identity {
 
     pub(super) async fn log_in(&self, remote: &Remote, resource: &str) -> Result<Grant<SecretString>, ReadError> {
         let answer = remote.send(self.call(resource).await?).await?;
+        // The metadata service answers with these while it is being updated.
+        if matches!(self, Self::Managed { .. }) && matches!(answer.status.as_u16(), 404 | 410) {
+            let message = format!("Azure's metadata service is not ready ({})", answer.status);
+            return Err(ReadError::unreachable(message, "try again; if it lasts, check that this is an Azure node"));
+        }
         if answer.status.is_client_error() {
             return Err(ReadError::forbidden(format!("Azure refuses the login ({})", answer.status), self.advice()));
         }

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     diagnostic::Diagnostic,
-    secret::{SecretId, SecretValue},
+    secret::{ALL_KEYS, SecretId, SecretValue},
     settings::Settings,
     workspace::Workspace,
 };
@@ -29,6 +29,9 @@ const CALLS_AT_ONCE: usize = 8;
 
 /// A page holds 25 versions. Past this many, one read is cheaper than the rest of the list.
 const PAGES: usize = 8;
+
+/// `#*` lists a vault of up to 1,000 secrets.
+const VAULT_PAGES: usize = 40;
 
 pub(super) struct Azure {
     remote: Remote,
@@ -80,10 +83,10 @@ impl Azure {
         common::configured(&self.identity)?.log_in(&self.remote, &format!("https://{domain}")).await
     }
 
-    fn url(&self, vault: &str, key: &str, rest: Option<&str>) -> Result<Url, ReadError> {
+    fn url<'a>(&self, vault: &str, rest: impl IntoIterator<Item = &'a str>) -> Result<Url, ReadError> {
         let base =
             remote::parse_address(&self.address.replace("{vault}", vault), ADDRESS).map_err(ReadError::Failed)?;
-        let mut url = remote::join(&base, ["secrets", key].into_iter().chain(rest));
+        let mut url = remote::join(&base, ["secrets"].into_iter().chain(rest));
         url.set_query(Some("api-version=7.4"));
         Ok(url)
     }
@@ -94,7 +97,7 @@ impl Azure {
 
     /// `None` for a key that is absent or disabled.
     async fn fetch(&self, secret: &SecretId, key: &str) -> Result<Option<Bundle>, ReadError> {
-        let answer = self.get(&self.url(&secret.path, key, secret.version.as_deref())?).await?;
+        let answer = self.get(&self.url(&secret.path, [key].into_iter().chain(secret.version.as_deref()))?).await?;
         let name = format!("the secret {key} in {}", self.describe(secret));
         let gone = match answer.status.as_u16() {
             200 => return answer.json().map(Some),
@@ -115,19 +118,36 @@ impl Azure {
         }
     }
 
-    /// The id of the newest version, if listing is allowed and leaves no doubt. The list is in no order.
-    async fn newest(&self, vault: &str, key: &str) -> Result<Option<String>, ReadError> {
-        let mut url = self.url(vault, key, Some("versions"))?;
-        let mut versions = Vec::new();
-        for _ in 0..PAGES {
+    /// Every item of a list, in no order. It is `None` if listing is not allowed, or takes more than `pages`.
+    async fn list(&self, mut url: Url, pages: usize) -> Result<Option<Vec<Item>>, ReadError> {
+        let mut items = Vec::new();
+        for _ in 0..pages {
             let Ok(page) = self.get(&url).await?.json::<Page>() else { break };
-            versions.extend(page.value);
-            let Some(link) = page.next_link.filter(|link| !link.is_empty()) else { return Ok(only_newest(versions)) };
+            items.extend(page.value);
+            let Some(link) = page.next_link.filter(|link| !link.is_empty()) else { return Ok(Some(items)) };
             // The token goes to this vault alone.
             let Some(next) = Url::parse(&link).ok().filter(|next| next.origin() == url.origin()) else { break };
             url = next;
         }
         Ok(None)
+    }
+
+    /// The id of the newest version, if listing is allowed and leaves no doubt.
+    async fn newest(&self, vault: &str, key: &str) -> Result<Option<String>, ReadError> {
+        Ok(self.list(self.url(vault, [key, "versions"])?, PAGES).await?.and_then(only_newest))
+    }
+
+    /// The wanted keys, with the name of every secret in the vault in place of [`ALL_KEYS`].
+    async fn names(&self, secret: &SecretId, keys: &BTreeSet<String>) -> Result<BTreeSet<String>, ReadError> {
+        if !keys.contains(ALL_KEYS) {
+            return Ok(keys.clone());
+        }
+        let items = self.list(self.url(&secret.path, [])?, VAULT_PAGES).await?.ok_or_else(|| {
+            let help = "`#*` needs the right to list its secrets, and takes at most 1,000; or name each key";
+            ReadError::forbidden(format!("cannot list {}", self.describe(secret)), help)
+        })?;
+        let listed = items.iter().filter_map(|item| item.id.rsplit('/').next()).map(str::to_owned);
+        Ok(listed.chain(keys.iter().cloned()).collect())
     }
 
     async fn current_id(&self, secret: &SecretId, key: &str) -> Result<Option<String>, ReadError> {
@@ -189,13 +209,15 @@ impl Store for Azure {
     }
 
     async fn read(&self, Request { secret, keys, .. }: Request<'_>) -> Result<Secret, ReadError> {
-        let found = each(keys, |key| self.fetch(secret, key)).await?;
+        let names = self.names(secret, keys).await?;
+        let found = each(&names, |key| self.fetch(secret, key)).await?;
         let revision = revision(found.values().map(|bundle| &bundle.id));
         let values = found.into_iter().map(|(key, bundle)| (key, SecretValue::Bytes(bundle.value.into()))).collect();
         Ok(Secret { values, revision, protected: false })
     }
 
     async fn revision(&self, secret: &SecretId, keys: &BTreeSet<String>) -> Result<Option<String>, ReadError> {
-        Ok(revision(each(keys, |key| self.current_id(secret, key)).await?.values()))
+        let names = self.names(secret, keys).await?;
+        Ok(revision(each(&names, |key| self.current_id(secret, key)).await?.values()))
     }
 }

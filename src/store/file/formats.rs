@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
 
-use super::{normal_path, tree};
+use super::{normal_name, tree};
 use crate::{
     diagnostic::Diagnostic,
     secret::{SecretValue, Values},
@@ -72,7 +72,7 @@ impl Contents {
         for (path, keys) in paths {
             // The path is not quoted: in a file of the wrong shape it could be a value.
             let keys = keys.as_object().ok_or_else(|| unknown("has a path with no mapping of keys under it"))?;
-            let entry = self.secrets.entry(normal_path(path, namespace)).or_default();
+            let entry = self.secrets.entry(normal_name(path, namespace)).or_default();
             for (key, value) in keys {
                 if value.is_null() {
                     return Err(Diagnostic::config(format!("the secrets file has a key with no value under {path:?}"))

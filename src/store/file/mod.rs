@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 
 use self::formats::{BitwardenSecret, Contents};
-use super::{ReadError, Request, Secret, Store};
+use super::{ReadError, Request, Secret, Store, common};
 use crate::{
     cluster::ObjectName,
     diagnostic::{Diagnostic, Kind},
@@ -46,12 +46,12 @@ impl Files {
                 for (key, candidates) in &contents.bitwarden {
                     match choose(candidates, &request.secret.path) {
                         Some(value) => drop(secret.values.insert(key.clone(), value.clone())),
-                        None if request.keys.contains(key) => return Err(ambiguous(key)),
+                        None if common::is_wanted(request.keys, key) => return Err(ambiguous(key)),
                         None => {}
                     }
                 }
             }
-            if let Some(entry) = contents.secrets.get(&request.secret.path) {
+            if let Some(entry) = contents.secrets.get(&entry_name(request.secret)) {
                 let secret: &mut Secret = found.get_or_insert_default();
                 secret.values.extend(entry.values.clone());
                 secret.protected |= entry.protected;
@@ -64,13 +64,21 @@ impl Files {
 #[async_trait]
 impl Store for Files {
     fn normalise(&self, secret: &SecretId, _: Option<&Workspace>) -> Result<SecretId, Diagnostic> {
-        Ok(SecretId { path: normal_path(&secret.path, &self.argocd_namespace), ..SecretId::default() })
+        let path = normal_path(&secret.path, &self.argocd_namespace);
+        let as_written = SecretId { store: secret.store.clone(), path, ..SecretId::default() };
+        // Most stores drop spare slashes. AWS does not, so a path that a file has as it is written keeps them.
+        let name = entry_name(&as_written);
+        let is_listed = self.files.iter().any(|file| file.current().is_ok_and(|file| file.secrets.contains_key(&name)));
+        match common::plain_path(&as_written.path) {
+            Ok(path) if !is_listed => Ok(SecretId { path: normal_path(&path, &self.argocd_namespace), ..as_written }),
+            _ => Ok(as_written),
+        }
     }
 
     fn describe(&self, secret: &SecretId) -> String {
         match ObjectName::from_path(&secret.path, &self.argocd_namespace) {
-            Ok(name) => format!("Secret {name}"),
-            Err(_) => format!("secret {:?}", secret.path),
+            Ok(name) if secret.store.is_none() => format!("Secret {name}"),
+            _ => format!("secret {:?}", entry_name(secret)),
         }
     }
 
@@ -79,6 +87,19 @@ impl Store for Files {
             let message = format!("{} does not exist in the secrets files", self.describe(request.secret));
             ReadError::NotFound(Diagnostic::new(Kind::NotFound, message).help("add it there, or correct the path"))
         })
+    }
+}
+
+/// A file names a secret as a placeholder does: `PATH`, or `STORE://PATH` for a named store.
+fn entry_name(secret: &SecretId) -> String {
+    secret.store.as_ref().map_or_else(|| secret.path.clone(), |store| format!("{store}://{}", secret.path))
+}
+
+/// The name under which a file's entry is kept.
+fn normal_name(name: &str, argocd_namespace: &str) -> String {
+    match name.trim().split_once("://").filter(|(store, _)| common::is_name(store, "-_")) {
+        Some((store, path)) => format!("{store}://{}", normal_path(path, argocd_namespace)),
+        None => normal_path(name, argocd_namespace),
     }
 }
 

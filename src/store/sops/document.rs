@@ -16,7 +16,7 @@ use crate::{
     manifest,
     secret::{SecretValue, Values},
     settings::parse_switch,
-    store::ReadError,
+    store::{ReadError, common},
 };
 
 /// Every value is bound to the keys above it, so their length multiplies the work.
@@ -61,7 +61,7 @@ pub(super) fn decrypt(
             let help = "restore it from git, and change it only with `sops edit`";
             ReadError::unusable(format!("sops file {name} was changed after it was encrypted"), help)
         })?;
-    if let Some(key) = wanted.iter().find(|key| matches!(entries.get(*key), Some(None))) {
+    if let Some(key) = entries.keys().find(|key| entries[*key].is_none() && common::is_wanted(wanted, key)) {
         let help = "move the binary value to a top-level key, or store it as base64 text";
         return Err(ReadError::unusable(format!("key {key:?} of sops file {name} holds binary data inside it"), help));
     }
@@ -147,8 +147,12 @@ impl Walk {
                     self.binary = Some(bytes);
                     return Some(Value::Null);
                 }
+                (bytes, "float") if let Some(number) = non_finite(&bytes) => {
+                    return Some(self.non_finite(number, true));
+                }
                 plain => (typed(plain)?, true),
             },
+            Node::Number(number) if !number.is_finite() => return Some(self.non_finite(number.as_f64()?, false)),
             Node::Tagged(_) => return None,
             scalar => (serde_json::to_value(scalar).ok()?, false),
         };
@@ -157,6 +161,23 @@ impl Walk {
         }
         Some(value)
     }
+
+    /// JSON has no such number, so it becomes the text that YAML has for it. The MAC covers Go's spelling.
+    fn non_finite(&mut self, number: f64, encrypted: bool) -> Value {
+        let (yaml, go) = match number {
+            f64::INFINITY => (".inf", "+Inf"),
+            f64::NEG_INFINITY => ("-.inf", "-Inf"),
+            _ => (".nan", "NaN"),
+        };
+        if encrypted || !self.only_encrypted {
+            self.hash.update(go);
+        }
+        yaml.into()
+    }
+}
+
+fn non_finite(bytes: &[u8]) -> Option<f64> {
+    str::from_utf8(bytes).ok()?.parse().ok().filter(|number: &f64| !number.is_finite())
 }
 
 /// In a list, sops writes an encrypted comment as an item.

@@ -49,6 +49,14 @@ impl Api {
         self.remote.exchange(call.header("content-type", "application/json").body(body.to_string().into())).await
     }
 
+    /// Revokes a token in the namespace where it was made.
+    pub(super) async fn revoke(&self, namespace: &[String], token: &SecretString) -> Result<Answer, ReadError> {
+        let url = self.url(namespace.iter().map(String::as_str).chain(["auth", "token", "revoke-self"]));
+        self.remote
+            .send(self.call("POST", &url).header("x-vault-token", token.expose_secret()).body(Bytes::new()))
+            .await
+    }
+
     fn url<'a>(&self, path: impl Iterator<Item = &'a str>) -> Url {
         remote::join(&self.address, ["v1"].into_iter().chain(path))
     }

@@ -5,7 +5,11 @@ mod method;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -19,12 +23,15 @@ use crate::{diagnostic::Diagnostic, policy::Reach, secret::SecretId, settings::S
 
 const LOOKUP_SELF: &str = "auth/token/lookup-self";
 const DEAD_TOKEN: &str = "the token may have expired or been revoked: give a new one";
+const REVOKE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Vault {
     api: Result<Api, Diagnostic>,
     method: Result<Method, Diagnostic>,
     login: Login<SecretString>,
     kv_version: String,
+    /// An answer had a lease, as a database's login has. Revoking the token would end that lease.
+    leased: AtomicBool,
 }
 
 #[derive(Deserialize)]
@@ -70,7 +77,13 @@ impl Vault {
         if !matches!(kv_version.as_str(), "1" | "2") {
             return Err(Diagnostic::config("the setting AVP_KV_VERSION is not valid").help("it must be 1 or 2"));
         }
-        Ok(Self { api: Api::new(settings), method: Method::new(settings), login: Login::default(), kv_version })
+        Ok(Self {
+            api: Api::new(settings),
+            method: Method::new(settings),
+            login: Login::default(),
+            kv_version,
+            leased: AtomicBool::new(false),
+        })
     }
 
     fn api(&self) -> Result<&Api, ReadError> {
@@ -166,8 +179,21 @@ impl Store for Vault {
         Ok(())
     }
 
+    /// Revokes a token that a login made. One that the operator gave is not ours to revoke.
+    async fn close(&self) {
+        let (Ok(api), Ok(Method::Login { path, .. })) = (&self.api, &self.method) else { return };
+        let namespace = path.split(|segment| segment == "auth").next().unwrap_or_default();
+        let revoke = async {
+            let token = self.login.take().await.filter(|_| !self.leased.load(Ordering::Relaxed))?;
+            api.revoke(namespace, &token).await.ok()
+        };
+        // If this fails, the token still ends when its time is up.
+        let _ = tokio::time::timeout(REVOKE_TIMEOUT, revoke).await;
+    }
+
     async fn read(&self, Request { secret, .. }: Request<'_>) -> Result<Secret, ReadError> {
         let answer = self.get(secret).await?;
+        self.leased.fetch_or(!answer.code("/lease_id").is_empty(), Ordering::Relaxed);
         let name = self.describe(secret);
         let help = |usual| match is_versioned(secret) && !secret.path.contains("/data/") {
             true => "a KV 2 path has /data/ after the mount, as in secret/data/app; for KV 1, set kv-version to \"1\"",
