@@ -9,7 +9,7 @@ use crate::{
 
 const MIB: u64 = 1 << 20;
 
-/// One bound, which knows how to refuse.
+/// One bound, with the words for the error that names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Limit {
     pub(crate) max: u64,
@@ -33,6 +33,7 @@ impl Limit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Limits {
     pub(crate) upload: Limit,
+    pub(crate) spool: Limit,
     pub(crate) unpacked: Limit,
     pub(crate) files: Limit,
     pub(crate) render_output: Limit,
@@ -43,6 +44,7 @@ pub(crate) struct Limits {
     pub(crate) encodings: Limit,
     pub(crate) dependencies: Limit,
     pub(crate) placeholders: Limit,
+    pub(crate) bcrypt: Limit,
     pub(crate) secrets: Limit,
     pub(crate) secret_size: Limit,
     pub(crate) filled_output: Limit,
@@ -58,8 +60,14 @@ impl Limits {
             let max = settings.parse(setting, "a whole number");
             max.map(|max| Limit { max: max.unwrap_or(default), setting, what, bytes: false })
         };
+        let upload = size("AVP_MAX_UPLOAD_SIZE", "the upload's size", 512 * MIB)?;
         Ok(Self {
-            upload: size("AVP_MAX_UPLOAD_SIZE", "the upload's size", 512 * MIB)?,
+            upload,
+            spool: size(
+                "AVP_MAX_SPOOL_SIZE",
+                "the size of the uploads that are arriving",
+                upload.max.saturating_mul(4),
+            )?,
             unpacked: size("AVP_MAX_UNPACKED_SIZE", "the repo's unpacked size", 1024 * MIB)?,
             files: count("AVP_MAX_FILES", "the number of files", 200_000)?,
             render_output: size("AVP_MAX_RENDER_SIZE", "the size of the rendered manifests", 32 * MIB)?,
@@ -70,6 +78,7 @@ impl Limits {
             encodings: count("AVP_MAX_ENCODING_DEPTH", "the depth of encodings and embedded documents", 10)?,
             dependencies: count("AVP_MAX_DEPENDENCIES", "the number of dependencies or values files", 200)?,
             placeholders: count("AVP_MAX_PLACEHOLDERS", "the number of placeholders in one render", 100_000)?,
+            bcrypt: count("AVP_MAX_BCRYPT_RUNS", "the number of bcrypt hashes to make or compare", 200)?,
             secrets: count("AVP_MAX_SECRETS", "the number of secrets in one render", 1000)?,
             secret_size: size("AVP_MAX_SECRET_SIZE", "the size of a store's answer", 8 * MIB)?,
             filled_output: size("AVP_MAX_FILLED_SIZE", "the size of the filled manifests", 64 * MIB)?,
@@ -80,6 +89,6 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self::read(&Settings::default()).expect("with no setting, none is wrong")
+        Self::read(&Settings::default()).expect("the defaults are valid")
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     ffi::OsString,
+    io,
     path::PathBuf,
     process::{ExitStatus, Stdio},
     time::Duration,
@@ -17,7 +18,7 @@ use crate::{diagnostic::Diagnostic, limits::Limit};
 
 /// Enough for any message; the rest is read and dropped.
 const STDERR_KEPT: u64 = 64 * 1024;
-/// Between TERM and KILL, for a script to clean up.
+/// The time between TERM and KILL, in which a script can clean up.
 const GRACE: Duration = Duration::from_millis(500);
 
 /// A program to run. It inherits no variable, so `env` needs `PATH` if the program is a bare name.
@@ -40,7 +41,7 @@ pub(crate) struct Output {
 struct Group {
     child: Child,
     leader: Option<Pid>,
-    /// Released only once they are dead.
+    /// Dropped only once the child is dead.
     _held: Box<dyn Send>,
 }
 
@@ -55,6 +56,10 @@ impl Group {
     async fn stop(mut self) {
         self.signal(Signal::TERM);
         let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
+        self.kill().await;
+    }
+
+    async fn kill(&mut self) {
         self.signal(Signal::KILL);
         let _ = self.child.wait().await;
     }
@@ -66,12 +71,15 @@ impl Drop for Group {
     }
 }
 
-/// Stops the group in the background if the call ends first.
-struct Running(Option<Group>);
+/// A child that has started. Dropping it before its end stops its group in the background.
+pub(crate) struct Running<'a> {
+    process: &'a Process,
+    group: Option<Group>,
+}
 
-impl Drop for Running {
+impl Drop for Running<'_> {
     fn drop(&mut self) {
-        if let (Some(group), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some(group), Ok(runtime)) = (self.group.take(), tokio::runtime::Handle::try_current()) {
             runtime.spawn(group.stop());
         }
     }
@@ -83,37 +91,56 @@ impl Process {
         self.run_holding((), stdout_limit).await
     }
 
-    /// The same, and keeps `held`, such as the folder that it works in, for as long as it lives.
     pub(crate) async fn run_holding(
         self,
         held: impl Send + 'static,
         stdout_limit: Limit,
     ) -> Result<Output, Diagnostic> {
+        self.start(held)?.output(stdout_limit).await
+    }
+
+    /// Starts it, and keeps `held`, such as the folder that it works in, for as long as it lives.
+    pub(crate) fn start(&self, held: impl Send + 'static) -> Result<Running<'_>, Diagnostic> {
+        let mut command = tokio::process::Command::new(&self.program);
+        command.args(&self.args).env_clear().envs(self.env.iter().cloned()).process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(dir) = &self.dir {
+            command.current_dir(dir);
+        }
+        let child = command.spawn().map_err(|error| self.failed(&error))?;
+        let leader = child.id().and_then(|id| Pid::from_raw(id as i32));
+        Ok(Running { process: self, group: Some(Group { child, leader, _held: Box::new(held) }) })
+    }
+
+    fn failed(&self, error: &io::Error) -> Diagnostic {
         let name = self.program.to_string_lossy();
-        let failed = |error: std::io::Error| match error.kind() {
-            std::io::ErrorKind::ArgumentListTooLong | std::io::ErrorKind::InvalidInput => {
+        match error.kind() {
+            io::ErrorKind::ArgumentListTooLong | io::ErrorKind::InvalidInput => {
                 Diagnostic::input(format!("cannot run {name}: an argument or variable is too long or holds a NUL"))
                     .help("move long values into a file")
             }
             _ => {
                 Diagnostic::config(format!("cannot run {name}: {error}")).help("check that it is installed and on PATH")
             }
-        };
-        let mut command = tokio::process::Command::new(&self.program);
-        command.args(&self.args).env_clear().envs(self.env).process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        if let Some(dir) = &self.dir {
-            command.current_dir(dir);
         }
-        let mut child = command.spawn().map_err(failed)?;
+    }
+}
+
+impl Running<'_> {
+    pub(crate) fn id(&self) -> u32 {
+        self.group.as_ref().and_then(|group| group.child.id()).unwrap_or_default()
+    }
+
+    /// Feeds it its input, and waits for its end.
+    pub(crate) async fn output(&mut self, stdout_limit: Limit) -> Result<Output, Diagnostic> {
+        let process = self.process;
+        let failed = |error| process.failed(&error);
+        let Group { child, .. } = self.group.as_mut().ok_or_else(|| failed(io::ErrorKind::NotFound.into()))?;
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let leader = child.id().and_then(|id| Pid::from_raw(id as i32));
-        let mut running = Running(None);
-        let group = running.0.insert(Group { child, leader, _held: Box::new(held) });
         let feed = async {
             if let Some(mut stdin) = stdin {
-                // A child may exit without reading; its status tells the rest.
-                let _ = stdin.write_all(&self.stdin).await;
+                // A child may exit without reading its input. If that is a failure, its exit status says so.
+                let _ = stdin.write_all(&process.stdin).await;
             }
             Ok(())
         };
@@ -129,13 +156,21 @@ impl Process {
             Ok(String::from_utf8_lossy(&bytes).into_owned())
         };
         let ((), stdout, stderr) = tokio::try_join!(feed, read_stdout, read_stderr)?;
-        let status = group.child.wait().await.map_err(failed)?;
-        running.0 = None;
+        let status = child.wait().await.map_err(failed)?;
+        self.group = None;
         Ok(Output { status, stdout, stderr })
+    }
+
+    /// Ends it with no time to clean up, and returns once its memory is free.
+    pub(crate) async fn kill(mut self) {
+        if let Some(mut group) = self.group.take() {
+            group.kill().await;
+        }
     }
 }
 
-async fn head<R: AsyncRead + Unpin>(mut pipe: Option<R>, most: u64) -> std::io::Result<(Vec<u8>, Option<R>)> {
+/// Reads at most so many bytes, and gives the pipe back for the rest.
+async fn head<R: AsyncRead + Unpin>(mut pipe: Option<R>, most: u64) -> io::Result<(Vec<u8>, Option<R>)> {
     let mut bytes = Vec::new();
     if let Some(pipe) = &mut pipe {
         pipe.take(most).read_to_end(&mut bytes).await?;

@@ -1,0 +1,114 @@
+//! Shares the processors, the memory and the disk between calls.
+//!
+//! All blocking work goes through here: [`Workers::compute`] for a thread, and [`Workers::run`] for a child process.
+//! Both take turns fairly among projects, and learn whom they work for from the task's [`Caller`].
+
+mod caller;
+mod cgroup;
+mod children;
+mod fairness;
+mod history;
+mod schedule;
+mod spool;
+mod threads;
+mod usage;
+
+use std::{num::NonZeroUsize, sync::Arc};
+
+use prometheus_client::registry::Registry;
+
+pub(crate) use self::{
+    caller::{Caller, deadline},
+    schedule::Lane,
+    spool::Reservation,
+    threads::{is_async_thread, on_disk, panicked, still_awaited},
+};
+use self::{children::Children, spool::Spool, threads::Threads};
+use crate::{
+    diagnostic::Diagnostic,
+    limits::{Limit, Limits},
+    process::{Output, Process},
+    settings::Settings,
+};
+
+const HIGHEST_PARALLELISM: usize = 1024;
+
+/// Clones share their turns.
+#[derive(Clone)]
+pub(crate) struct Workers {
+    threads: Arc<Threads>,
+    children: Arc<Children>,
+    spool: Arc<Spool>,
+    pub(crate) renders: OldLane,
+    pub(crate) downloads: OldLane,
+}
+
+#[derive(Clone)]
+pub(crate) struct OldLane(Arc<tokio::sync::Semaphore>);
+
+impl OldLane {
+    pub(crate) async fn child<T>(&self, run: impl Future<Output = T>) -> T {
+        let _turn = self.0.acquire().await;
+        run.await
+    }
+}
+
+impl Workers {
+    pub(crate) fn read(settings: &Settings) -> Result<Self, Diagnostic> {
+        let parallelism = settings.parse::<NonZeroUsize>("AVP_PARALLELISM", "a whole number above zero")?;
+        // The standard library takes the container's CPU quota into account.
+        let parallelism = parallelism.or_else(|| std::thread::available_parallelism().ok());
+        let memory = settings.size("AVP_MEMORY_LIMIT")?.or_else(cgroup::memory_limit).filter(|&limit| limit > 0);
+        Ok(Self::within(
+            parallelism.map_or(1, |count| count.get().min(HIGHEST_PARALLELISM)),
+            memory,
+            Limits::read(settings)?.spool,
+        ))
+    }
+
+    /// With no bound on the children's memory together.
+    pub(crate) fn new(parallelism: usize) -> Self {
+        Self::within(parallelism, None, Limits::default().spool)
+    }
+
+    fn within(parallelism: usize, memory: Option<u64>, spool: Limit) -> Self {
+        let old = || OldLane(Arc::new(tokio::sync::Semaphore::new(parallelism * 5)));
+        Self {
+            // One more, so that a long job does not stop short ones on a single processor.
+            threads: Arc::new(Threads::new(parallelism + 1)),
+            children: Arc::new(Children::new(parallelism, memory)),
+            spool: Arc::new(Spool::new(spool)),
+            renders: old(),
+            downloads: old(),
+        }
+    }
+
+    pub(crate) fn register_metrics(&self, registry: &mut Registry) {
+        self.children.register_metrics(registry);
+    }
+
+    /// Runs `work` off the async threads. Dropping the future ends it at its next [`still_awaited`].
+    pub(crate) async fn compute<T, E>(&self, work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<Diagnostic> + Send + 'static,
+    {
+        self.threads.run(work).await?
+    }
+
+    /// Waits until an upload of this size has room on the disk.
+    pub(crate) async fn reserve_spool(&self, bytes: usize) -> Result<Reservation, Diagnostic> {
+        self.spool.reserve(bytes).await
+    }
+
+    /// Runs a child when its turn has come. `held`, such as the folder that it works in, is kept while it lives.
+    pub(crate) async fn run(
+        &self,
+        lane: Lane,
+        process: Process,
+        held: impl Clone + Send + 'static,
+        stdout_limit: Limit,
+    ) -> Result<Output, Diagnostic> {
+        self.children.run(lane, process, held, stdout_limit).await
+    }
+}
