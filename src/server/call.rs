@@ -1,4 +1,4 @@
-//! What every call with an upload goes through: the deadline, the queue, the upload, and a net under panics.
+//! What every call with an upload goes through: the deadline, the queue, the upload, and recovery from a panic.
 
 use std::{panic::AssertUnwindSafe, time::Duration};
 
@@ -18,7 +18,7 @@ use super::{
 use crate::{
     argocd::App,
     diagnostic::{Diagnostic, Kind, Place, Report},
-    workers::panicked,
+    workers::{Caller, panicked},
     workspace::Workspace,
 };
 
@@ -48,7 +48,7 @@ pub(super) struct Received {
 
 #[derive(Clone, Copy)]
 pub(super) struct Needs {
-    /// A place in the queue, which a discovery must never be refused.
+    /// Whether the call counts against `AVP_MAX_QUEUE`. A discovery does not, since it must never be refused.
     pub(super) place: bool,
     pub(super) git_folder: bool,
 }
@@ -70,12 +70,17 @@ impl<'a> Call<'a> {
         let header = self.upload.header().await?;
         let app = App::from_variables(header.env.iter().map(|variable| (&*variable.name, &*variable.value)))?;
         self.entry.is_for(&app);
+        // Argo CD 2.x sends no project, and there the repo is the nearest thing to a tenant.
+        Caller::set_project(app.project.as_deref().or(app.repo_url.as_deref()).unwrap_or_default());
         let Shared { engine, queue, .. } = self.shared;
+        let (folder, limits) = (engine.renderer.tools.work_folder().to_owned(), engine.limits());
+        let packed = self.upload.receive(&header, &folder, engine.workers(), &limits).await?;
+        // Only now, so that uploads that trickle in cannot fill the queue.
         if needs.place {
             self.place = Some(queue.try_acquire().map_err(|_| engine.limits().queue.exceeded())?);
         }
-        let folder = engine.renderer.tools.work_folder().to_owned();
-        let workspace = self.upload.workspace(&header, needs.git_folder, folder, engine.limits()).await?;
+        let unpack = move || packed.unpack(&header.app_rel_path, needs.git_folder, &folder, limits);
+        let workspace = engine.workers().compute(unpack).await?;
         self.entry.stats.ends("upload");
         Ok(Received { app: App { for_argocd: true, ..app }, variables: header.env, workspace })
     }
@@ -102,7 +107,7 @@ impl Deadline {
 
     /// Drops `work`, children and all, when the time is up. A panic in it fails this call alone.
     pub(super) async fn guard<T>(self, work: impl Future<Output = Result<T, Report>>) -> Result<T, Report> {
-        match timeout_at(self.at, AssertUnwindSafe(work).catch_unwind()).await {
+        match timeout_at(self.at, AssertUnwindSafe(Caller::scope(self.at, work)).catch_unwind()).await {
             Ok(result) => result.unwrap_or_else(|_| Err(panicked().into())),
             Err(_) => {
                 let message = format!("the call did not end within its deadline of {:.1?}", self.allowed);

@@ -1,30 +1,37 @@
-//! Receiving a repo: hashed and inflated while it arrives.
+//! Receiving a repo. It is only stored while it arrives, so a slow upload holds no thread. It is unpacked afterwards.
 //!
 //! The stream is always read to its end. After an early answer the repo-server's send fails, and the answer is lost.
 
 use std::{
-    io::{self, Read},
-    path::PathBuf,
+    fs::File,
+    io::{self, BufReader, Read, Seek, Write},
+    path::Path,
 };
 
-use bytes::{Buf, Bytes, BytesMut};
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::MultiGzDecoder;
 use sha2::{Digest, Sha256};
-use tokio::sync::mpsc;
 use tonic::Streaming;
 
 use super::proto::{Header, UploadPart, upload_part::Part};
 use crate::{
     diagnostic::{Diagnostic, Kind},
     limits::Limits,
-    workers::panicked,
+    workers::{Reservation, Workers, on_disk},
     workspace::{Archive, Workspace},
 };
 
-/// Pieces are 1 KiB; waking another thread for each would cost more than inflating it.
+/// How much of an upload is held in memory before it is written. A smaller upload never touches the spool.
 const BATCH: usize = 64 * 1024;
 
 pub(super) struct Upload(pub(super) Streaming<UploadPart>);
+
+/// A whole upload, as it was sent.
+#[derive(Default)]
+pub(super) struct Packed {
+    /// A nameless file with the start of the upload.
+    spooled: Option<(File, Reservation)>,
+    rest: Vec<u8>,
+}
 
 impl Upload {
     pub(super) async fn header(&mut self) -> Result<Header, Diagnostic> {
@@ -34,49 +41,35 @@ impl Upload {
         }
     }
 
-    pub(super) async fn workspace(
+    pub(super) async fn receive(
         &mut self,
         header: &Header,
-        with_git: bool,
-        folder: PathBuf,
-        limits: Limits,
-    ) -> Result<Workspace, Diagnostic> {
-        limits.upload.check(header.size.max(0) as usize)?;
-        let (sender, batches) = mpsc::channel(2);
-        let reader = Batches { batches, current: Bytes::new() };
-        let unpacking = tokio::task::spawn_blocking(move || {
-            // Tar reads in blocks of 512 bytes, and inflating is slow in steps so small.
-            Archive::read(io::BufReader::with_capacity(BATCH, MultiGzDecoder::new(reader)), with_git, &folder, &limits)
-        });
-        let (mut hash, mut size, mut batch) = (Sha256::new(), 0, BytesMut::new());
-        loop {
-            let part = self.next().await?;
-            match &part {
-                Some(Part::Piece(piece)) => batch.extend_from_slice(&piece.chunk),
-                Some(Part::Header(_)) => return Err(broken("it has metadata twice")),
-                None => {}
-            }
-            if part.is_none() || batch.len() >= BATCH {
-                size += batch.len();
-                limits.upload.check(size)?;
-                hash.update(&batch);
-                // If unpacking has ended, its result says why.
-                let _ = sender.send(std::mem::take(&mut batch).freeze()).await;
-            }
-            if part.is_none() {
-                break;
+        folder: &Path,
+        workers: &Workers,
+        limits: &Limits,
+    ) -> Result<Packed, Diagnostic> {
+        let announced = header.size.max(0) as usize;
+        limits.upload.check(announced)?;
+        let (mut packed, mut hash, mut size) = (Packed::default(), Sha256::new(), 0);
+        while let Some(part) = self.next().await? {
+            let Part::Piece(piece) = part else { return Err(broken("it has metadata twice")) };
+            size += piece.chunk.len();
+            limits.upload.check(size)?;
+            hash.update(&piece.chunk);
+            packed.rest.extend_from_slice(&piece.chunk);
+            if packed.rest.len() >= BATCH {
+                // Room for all of it is reserved at once, or half-received uploads could wait for each other for ever.
+                let (file, mut room) = match packed.spooled {
+                    Some((file, room)) => (Some(file), room),
+                    None => (None, workers.reserve_spool(announced).await?),
+                };
+                room.grow_to(size)?;
+                let folder = folder.to_owned();
+                packed = on_disk(move || Packed::spool(file, room, packed.rest, &folder)).await??;
             }
         }
-        drop(sender);
-        if !hex::encode(hash.finalize()).eq_ignore_ascii_case(&header.checksum) {
-            return Err(broken("its checksum does not match"));
-        }
-        let workspace = Workspace::upload(unpacking.await.map_err(|_| panicked())??, &header.app_rel_path, limits)?;
-        if header.app_rel_path.starts_with('/') || !workspace.is_folder(workspace.app()) {
-            let fault = Diagnostic::input(format!("{:?} is no folder of the repo", header.app_rel_path));
-            return Err(fault.help("correct spec.source.path"));
-        }
-        Ok(workspace)
+        let is_intact = hex::encode(hash.finalize()).eq_ignore_ascii_case(&header.checksum);
+        if is_intact { Ok(packed) } else { Err(broken("its checksum does not match")) }
     }
 
     pub(super) async fn drain(&mut self) {
@@ -92,21 +85,41 @@ impl Upload {
     }
 }
 
+impl Packed {
+    fn spool(file: Option<File>, room: Reservation, mut batch: Vec<u8>, folder: &Path) -> Result<Self, Diagnostic> {
+        let failed = |error| Diagnostic::io(format!("write to {}", folder.display()), &error);
+        let mut file = file.map_or_else(|| tempfile::tempfile_in(folder), Ok).map_err(failed)?;
+        file.write_all(&batch).map_err(failed)?;
+        batch.clear();
+        Ok(Self { spooled: Some((file, room)), rest: batch })
+    }
+
+    /// Blocks. `app` is the app's folder in the upload, and `folder` is where the unpacked files are kept.
+    pub(super) fn unpack(
+        self,
+        app: &str,
+        with_git: bool,
+        folder: &Path,
+        limits: Limits,
+    ) -> Result<Workspace, Diagnostic> {
+        let start: Box<dyn Read> = match self.spooled.as_ref().map(|(file, _)| file) {
+            Some(mut file) => {
+                file.rewind().map_err(|error| Diagnostic::io("read the upload", &error))?;
+                Box::new(file)
+            }
+            None => Box::new(io::empty()),
+        };
+        let gzip = MultiGzDecoder::new(BufReader::with_capacity(BATCH, start.chain(self.rest.as_slice())));
+        // Tar reads in blocks of 512 bytes, and inflating is slow in steps so small.
+        let archive = Archive::read(BufReader::with_capacity(BATCH, gzip), with_git, folder, &limits)?;
+        let workspace = Workspace::upload(archive, app, limits)?;
+        if app.starts_with('/') || !workspace.is_folder(workspace.app()) {
+            return Err(Diagnostic::input(format!("{app:?} is no folder of the repo")).help("correct spec.source.path"));
+        }
+        Ok(workspace)
+    }
+}
+
 fn broken(why: &str) -> Diagnostic {
     Diagnostic::input(format!("the upload is broken: {why}")).help("refresh the Application")
-}
-
-struct Batches {
-    batches: mpsc::Receiver<Bytes>,
-    current: Bytes,
-}
-
-impl Read for Batches {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.current.is_empty() {
-            let Some(batch) = self.batches.blocking_recv() else { return Ok(0) };
-            self.current = batch;
-        }
-        (&mut self.current).reader().read(buffer)
-    }
 }

@@ -1,4 +1,4 @@
-//! An uploaded repo, inflated as it arrives into one nameless file with an index in memory.
+//! An uploaded repo, inflated into one nameless file with an index in memory.
 //!
 //! No path of the archive reaches the file system here, and nothing is left if the process dies.
 
@@ -14,7 +14,7 @@ use std::{
 use tar::EntryType;
 
 use super::{Node, path, walk::weight};
-use crate::{diagnostic::Diagnostic, limits::Limits};
+use crate::{diagnostic::Diagnostic, limits::Limits, workers::still_awaited};
 
 /// `tar` holds an entry's long name and attributes in memory, whatever their size.
 const LARGEST_HEADER: u64 = 1 << 20;
@@ -42,9 +42,10 @@ impl Archive {
         let mut writer = BufWriter::with_capacity(BUFFER, contents.try_clone().map_err(unwritable)?);
         let mut archive = Self { contents, index: [(String::new(), Stored::Folder(Vec::new()))].into(), weight: 0 };
         let allowance = Cell::new(LARGEST_HEADER);
-        let mut tar = tar::Archive::new(Rationed { inner: tar, allowance: &allowance });
+        let mut tar = tar::Archive::new(Capped { inner: tar, allowance: &allowance });
         let (mut offset, mut unpacked, mut buffer) = (0, 0u64, vec![0; BUFFER]);
         for entry in tar.entries().map_err(damaged)? {
+            still_awaited()?;
             let mut entry = entry.map_err(damaged)?;
             let size = entry.size();
             // An entry takes a block even when empty, so that no stream of them is endless.
@@ -164,13 +165,13 @@ impl Read for Cursor<'_> {
     }
 }
 
-/// Fails once it has given more than it was last allowed.
-struct Rationed<'a, R> {
+/// A reader that fails once more than `allowance` bytes have been read. The allowance is set anew for each entry.
+struct Capped<'a, R> {
     inner: R,
     allowance: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for Capped<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
         self.allowance.set(self.allowance.get().checked_sub(count as u64).ok_or(io::ErrorKind::InvalidFilename)?);
