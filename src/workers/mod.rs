@@ -13,7 +13,10 @@ mod spool;
 mod threads;
 mod usage;
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::{
+    num::NonZeroUsize,
+    sync::{Arc, OnceLock},
+};
 
 use prometheus_client::registry::Registry;
 
@@ -32,6 +35,9 @@ use crate::{
 };
 
 const HIGHEST_PARALLELISM: usize = 1024;
+
+/// The threads of the first [`Workers`] that were read from the settings.
+static THREADS: OnceLock<Arc<Threads>> = OnceLock::new();
 
 /// Clones share their turns.
 #[derive(Clone)]
@@ -59,11 +65,10 @@ impl Workers {
         // The standard library takes the container's CPU quota into account.
         let parallelism = parallelism.or_else(|| std::thread::available_parallelism().ok());
         let memory = settings.size("AVP_MEMORY_LIMIT")?.or_else(cgroup::memory_limit).filter(|&limit| limit > 0);
-        Ok(Self::within(
-            parallelism.map_or(1, |count| count.get().min(HIGHEST_PARALLELISM)),
-            memory,
-            Limits::read(settings)?.spool,
-        ))
+        let parallelism = parallelism.map_or(1, |count| count.get().min(HIGHEST_PARALLELISM));
+        let workers = Self::within(parallelism, memory, Limits::read(settings)?.spool);
+        THREADS.get_or_init(|| workers.threads.clone());
+        Ok(workers)
     }
 
     /// With no bound on the children's memory together.
@@ -111,4 +116,14 @@ impl Workers {
     ) -> Result<Output, Diagnostic> {
         self.children.run(lane, process, held, stdout_limit).await
     }
+}
+
+/// [`Workers::compute`], for code that is handed no [`Workers`], such as a store.
+pub(crate) async fn compute<T, E>(work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>
+where
+    T: Send + 'static,
+    E: From<Diagnostic> + Send + 'static,
+{
+    let default = || Arc::new(Threads::new(std::thread::available_parallelism().map_or(1, NonZeroUsize::get) + 1));
+    THREADS.get_or_init(default).run(work).await?
 }
