@@ -114,3 +114,45 @@
 - {about: a placeholder, rules: [{projects: [a], deny: ["<path:b:db#k>"]}], error: only the path}
 - {about: a shell's variable, rules: [{projects: [a], deny: ["${project}:*"]}], error: with no `$`}
 - {about: an SSH address with no login, rules: [{repos: ["git.example.com:a/*"], deny: [root]}], error: write git@}
+- about: an allow with no store's name opens only the default store, and a deny with none holds in all
+  stores: {corp: {type: vault}, lab: {type: vault}}
+  rules: [{projects: [a], allow: ["*", "corp://kv/{project}/*"], deny: ["*/root", "corp://kv/a/admin"]}]
+  project: a
+  allowed: ["a:db", "kv/a/admin", "corp://kv/a/db"]
+  denied: ["corp://kv/b/db", "lab://kv/a/db", "corp://kv/a/root", "corp://kv/a/admin"]
+- about: where no store is declared, a scheme is part of the path
+  rules: [{projects: [a], allow: ["op://team/*"]}]
+  project: a
+  allowed: ["op:/team/db"]
+  denied: ["team/db"]
+- {about: a misspelt store, stores: {corp: {type: vault}}, rules: [{projects: [a], deny: ["crop://a"]}], error: not a name from `stores`}
+- {about: a wildcard for the store, stores: {corp: {type: vault}}, rules: [{projects: [a], allow: ["*://a"]}], error: not a name from `stores`}
+- {about: a store with no path, stores: {corp: {type: vault}}, rules: [{projects: [a], deny: ["corp://"]}], error: and a path}
+- {about: a store's name in capitals, stores: {Corp: {type: vault}}, rules: [], error: stores.Corp is no valid name}
+- {about: a login for Kubernetes, stores: {k: {type: kubernetessecret, settingsSecret: a}}, rules: [], error: own account}
+- about: the agent is allowed only by targets, and is denied by any rule for Applications too
+  rules:
+    - {targets: ["team-*"], allow: ["kv/{namespace}/*"]}
+    - {targets: [other], allow: ["*"], deny: ["kv/team-a/db"]}
+    - {projects: ["*"], allow: ["*"], deny: ["*/root"]}
+  target: team-a
+  allowed: [kv/team-a/db]
+  denied: [kv/team-b/db, kv/team-a/root]
+- about: a rule with targets never holds for an Application
+  rules: [{targets: ["*"], allow: ["*"], deny: ["a:db"]}, {projects: [a], allow: ["a:*"]}]
+  project: a
+  namespace: a
+  allowed: ["a:db"]
+  denied: ["b:db"]
+- {about: targets beside projects, rules: [{targets: [a], projects: [a]}], error: split it in two}
+- {about: a project in the agent, rules: [{targets: [a], allow: ["{project}:*"]}], error: "write {namespace}"}
+- {about: a namespace in the sidecar, rules: [{projects: [a], allow: ["{namespace}:*"]}], error: "write {project}"}
+- about: the first rule with a delivery decides
+  rules: [{projects: [b], delivery: cluster}, {projects: [a], delivery: inline}, {projects: ["*"], delivery: cluster}]
+  project: a
+  delivery: inline
+- about: with the project unknown, only cluster delivery holds
+  rules: [{projects: [a], delivery: inline}, {projects: [b], delivery: cluster}]
+  delivery: cluster
+- {about: delivery by app, rules: [{projects: [a], apps: [b], allow: [c], delivery: inline}], error: a rule of its own}
+- {about: settings in a tenant's namespace, rules: [{projects: [a], store: vault, settingsSecret: "{project}:avp"}], error: only its name may}

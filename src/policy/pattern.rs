@@ -3,9 +3,11 @@
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
-use super::{Form, Reach, Wanted};
-
-const PROJECT: &str = "{project}";
+use super::{
+    reader::{NAMESPACE, PROJECT, Reader, variable_in},
+    store::is_store_name,
+    wanted::{Form, Reach, Wanted},
+};
 
 /// `*` matches any text, `/` and `:` included, so that a `deny` has no gaps.
 fn compile(text: &str, any_case: bool) -> Result<GlobMatcher, String> {
@@ -15,7 +17,7 @@ fn compile(text: &str, any_case: bool) -> Result<GlobMatcher, String> {
 }
 
 /// Refuses what a glob would take for plain text, so that a `deny` would quietly match nothing.
-fn refuse_slips(text: &str) -> Result<(), String> {
+pub(super) fn refuse_mistakes(text: &str) -> Result<(), String> {
     let plain = text.trim().replace("[ ]", "_").replace("[,]", "_");
     let is_outside_braces =
         |(at, _): (usize, &str)| plain[..at].matches('{').count() == plain[..at].matches('}').count();
@@ -28,7 +30,7 @@ fn refuse_slips(text: &str) -> Result<(), String> {
     } else if plain.starts_with('^') || plain.ends_with('$') || plain.starts_with(".*") || plain.contains(":.*") {
         "it is a glob and no regular expression, so `*` alone matches any text"
     } else if plain.contains("${") {
-        "write {project} with no `$`"
+        "write {project} or {namespace} with no `$`"
     } else if plain.ends_with(':') {
         "add `*` for every name in the namespace"
     } else if plain.match_indices(',').any(is_outside_braces) {
@@ -50,15 +52,15 @@ impl TryFrom<String> for NamePattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        refuse_slips(&text)?;
+        refuse_mistakes(&text)?;
         Self::new(&text)
     }
 }
 
 impl NamePattern {
-    fn new(text: &str) -> Result<Self, String> {
-        if text.contains(PROJECT) {
-            return Err(format!("{PROJECT} stands only in `allow` and `deny`"));
+    pub(super) fn new(text: &str) -> Result<Self, String> {
+        if let Some(variable) = variable_in(text) {
+            return Err(format!("{variable} stands only in `allow`, `deny` and `settingsSecret`"));
         }
         compile(text.trim(), false).map(Self)
     }
@@ -68,88 +70,15 @@ impl NamePattern {
     }
 }
 
-/// Matches a repo's normal form. Host and path are matched apart, so `*.example.com` cannot match inside a path.
-#[derive(Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub(super) struct RepoPattern {
-    host: NamePattern,
-    host_without_port: NamePattern,
-    path: NamePattern,
-    /// What lies under a path that ends in `/`.
-    folder: Option<NamePattern>,
-}
-
-impl TryFrom<String> for RepoPattern {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        refuse_slips(&text)?;
-        let normal = host_and_path(&text).ok_or_else(|| format!("{text:?} is not a plain repo URL"))?;
-        let (host, path) = normal.split_once('/').unwrap_or((&normal, "*"));
-        if without_port(host).contains(':') && !host.starts_with('[') {
-            return Err(format!("{text:?} is not a valid pattern: write git@ before the host, or a / after it"));
-        }
-        Ok(Self {
-            host: NamePattern::new(host)?,
-            host_without_port: NamePattern::new(without_port(host))?,
-            path: NamePattern::new(path)?,
-            folder: text.trim().ends_with('/').then(|| NamePattern::new(&format!("{path}/*"))).transpose()?,
-        })
-    }
-}
-
-impl RepoPattern {
-    pub(super) fn matches(&self, repo: &str) -> bool {
-        let (host, path) = repo.split_once('/').unwrap_or((repo, ""));
-        self.host.matches(host) && self.path.matches(path)
-    }
-
-    /// Another port may be the same server's SSH, or somebody else's service.
-    pub(super) fn matches_on_any_port(&self, repo: &str) -> bool {
-        let (host, path) = repo.split_once('/').unwrap_or((repo, ""));
-        self.host_without_port.matches(without_port(host))
-            && self.folder.iter().chain([&self.path]).any(|pattern| pattern.matches(path))
-    }
-}
-
-fn without_port(host: &str) -> &str {
-    let split = host.rsplit_once(':').filter(|(_, port)| port.chars().all(|c| c.is_ascii_digit() || c == '*'));
-    split.map_or(host, |(name, _)| name).trim_end_matches('.')
-}
-
-/// `host/path` in lower case, with no scheme, login, usual port or `.git`.
-/// `None` where git could reach another repo than the text shows.
-pub(crate) fn normal_repo(url: &str) -> Option<String> {
-    host_and_path(url).filter(|_| !url.contains('?'))
-}
-
-/// In a pattern, `?` is a wildcard and starts no query.
-fn host_and_path(url: &str) -> Option<String> {
-    let url = url.trim().to_lowercase();
-    let rest = match url.split_once("://") {
-        Some((_, rest)) => rest.to_owned(),
-        None if url.split('/').next()?.contains('@') => url.replacen(':', "/", 1),
-        None => url,
-    };
-    let (authority, path) = rest.split_once('/').unwrap_or((&rest, ""));
-    let host = authority.rsplit('@').next()?;
-    let host = [":443", ":80", ":22"].iter().find_map(|port| host.strip_suffix(port)).unwrap_or(host);
-    let path = percent_encoding::percent_decode_str(path).decode_utf8().ok()?.to_lowercase();
-    let segments: Vec<_> = path.split('/').filter(|segment| !["", "."].contains(segment)).collect();
-    if rest.contains(['#', '\\']) || path.contains(['%', '\\', ';']) || segments.contains(&"..") {
-        return None;
-    }
-    let normal = [&[host.trim_end_matches('.')], &segments[..]].concat().join("/");
-    Some(normal.strip_suffix(".git").unwrap_or(&normal).to_owned())
-}
-
-/// An entry of `allow` or `deny`: `path` or `path#key`.
+/// An entry of `allow` or `deny`: `path` or `path#key`, perhaps after `store://`.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct SecretPattern {
     text: String,
-    /// Compiled ahead, unless it depends on the project.
+    /// For an `allow` and for a `deny`. They are compiled ahead, unless the text holds a variable.
     fixed: Option<[SecretMatcher; 2]>,
+    /// The name before `://`, and the pattern after it.
+    named: Option<(String, Box<SecretPattern>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -169,37 +98,53 @@ impl TryFrom<String> for SecretPattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        text.split('#').try_for_each(refuse_slips)?;
-        let plain = text.replace(PROJECT, "*");
+        text.split('#').try_for_each(refuse_mistakes)?;
+        let plain = text.replace(PROJECT, "*").replace(NAMESPACE, "*");
         // A glob reads `{projct}` as a choice of one, which would quietly match nothing.
         if plain.split('{').skip(1).any(|rest| rest.split_once('}').is_some_and(|(inner, _)| !inner.contains(','))) {
-            return Err(format!("{text:?} has an unknown variable: the only one is {PROJECT}"));
+            return Err(format!("{text:?} has an unknown variable: there are only {PROJECT} and {NAMESPACE}"));
         }
         let compiled = [SecretMatcher::new(&plain, false)?, SecretMatcher::new(&plain, true)?];
-        Ok(Self { fixed: (plain == text).then_some(compiled), text })
+        let named = text.trim().split_once("://").filter(|(store, _)| is_store_name(store));
+        let named =
+            named.and_then(|(store, rest)| Some((store.to_owned(), Box::new(rest.to_owned().try_into().ok()?))));
+        Ok(Self { fixed: (plain == text).then_some(compiled), named, text })
     }
 }
 
 impl SecretPattern {
-    /// With the project unknown, a pattern that depends on it allows nothing.
-    pub(super) fn to_allow(&self, project: Option<&str>) -> Option<SecretMatcher> {
+    pub(super) fn holds(&self, text: &str) -> bool {
+        self.text.contains(text)
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The store's name and the pattern for its paths, if the text starts with `name://`.
+    pub(super) fn named(&self) -> Option<(&str, &SecretPattern)> {
+        self.named.as_ref().map(|(store, rest)| (store.as_str(), &**rest))
+    }
+
+    /// A pattern whose variable is unknown allows nothing.
+    pub(super) fn to_allow(&self, reader: Reader<'_>) -> Option<SecretMatcher> {
         match &self.fixed {
             Some([cased, _]) => Some(cased.clone()),
-            None => self.with(&globset::escape(project?), false).ok(),
+            None => self.with(|variable| reader.value_of(variable).map(globset::escape), false).ok().flatten(),
         }
     }
 
-    /// Some stores ignore letter case, so a denial does too. With the project unknown, it holds for every project.
-    pub(super) fn to_deny(&self, project: Option<&str>) -> Result<SecretMatcher, String> {
+    /// Some stores ignore letter case, so a denial does too. An unknown variable stands for any text.
+    pub(super) fn to_deny(&self, reader: Reader<'_>) -> Result<Option<SecretMatcher>, String> {
         match &self.fixed {
-            Some([_, any_case]) => Ok(any_case.clone()),
-            None => self.with(&project.map_or("*".into(), globset::escape), true),
+            Some([_, any_case]) => Ok(Some(any_case.clone())),
+            None => self.with(|variable| Some(reader.value_of(variable).map_or("*".into(), globset::escape)), true),
         }
     }
 
-    fn with(&self, project: &str, any_case: bool) -> Result<SecretMatcher, String> {
-        let matcher = SecretMatcher::new(&self.text.replace(PROJECT, project), any_case)?;
-        Ok(SecretMatcher { exact: false, ..matcher })
+    fn with(&self, glob_for: impl Fn(&str) -> Option<String>, any_case: bool) -> Result<Option<SecretMatcher>, String> {
+        let text = variable_in(&self.text).and_then(|variable| Some(self.text.replace(variable, &glob_for(variable)?)));
+        text.map(|text| Ok(SecretMatcher { exact: false, ..SecretMatcher::new(&text, any_case)? })).transpose()
     }
 }
 

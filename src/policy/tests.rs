@@ -8,6 +8,11 @@ use crate::argocd::App;
 struct Case {
     about: String,
     rules: serde_yaml::Value,
+    #[serde(default)]
+    stores: serde_json::Map<String, serde_json::Value>,
+    /// The namespace that the agent reads for.
+    target: Option<String>,
+    delivery: Option<Delivery>,
     project: Option<String>,
     repo: Option<String>,
     app: Option<String>,
@@ -22,7 +27,7 @@ struct Case {
 #[test]
 fn each_case_gets_its_verdicts() {
     for case in serde_yaml::from_str::<Vec<Case>>(include_str!("cases.yaml")).unwrap() {
-        let text = format!("version: 1\nrules: {}", serde_json::to_string(&case.rules).unwrap());
+        let text = serde_json::json!({"version": 1, "stores": case.stores, "rules": case.rules}).to_string();
         let policy = Policy::parse(&text, "policy.yaml");
         if let Some(words) = case.error {
             let fault = policy.unwrap_err().to_string();
@@ -36,12 +41,16 @@ fn each_case_gets_its_verdicts() {
             namespace: case.namespace,
             ..App::default()
         };
-        let rights = policy.unwrap().rights(&app).unwrap();
+        let reader = case.target.as_deref().map_or(Reader::App(&app), Reader::Namespace);
+        let permissions = policy.unwrap().permissions(reader).unwrap();
+        assert_eq!(permissions.delivery, case.delivery, "{}", case.about);
         for (secrets, verdict) in [(case.allowed, true), (case.denied, false)] {
             for secret in secrets {
                 let (path, key) = secret.split_once('#').unwrap_or((&secret, "key"));
+                let named = path.split_once("://").filter(|(store, _)| case.stores.contains_key(*store));
+                let (store, path) = named.map_or((None, path), |(store, path)| (Some(store), path));
                 assert_eq!(
-                    rights.allows(&Wanted { path, key, ..Wanted::default() }),
+                    permissions.allows(&Wanted { store, path, key, ..Wanted::default() }),
                     verdict,
                     "{}: {secret}",
                     case.about

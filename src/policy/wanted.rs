@@ -3,6 +3,8 @@
 /// One key of one secret.
 #[derive(Debug, Default)]
 pub(crate) struct Wanted<'a> {
+    /// The name of a declared store. `None` is the reader's default store.
+    pub(crate) store: Option<&'a str>,
     /// In its store's normal form.
     pub(crate) path: &'a str,
     pub(crate) form: Form<'a>,

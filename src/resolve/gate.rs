@@ -1,134 +1,101 @@
-//! Whether one Application may read a key. Does no I/O.
+//! Applies a reader's rules to the paths of one store. Does no I/O.
 
-use regex::Regex;
+use std::sync::Arc;
 
-use super::stores::OpenStore;
+use super::{
+    rules::{Rules, Verdict},
+    stores::OpenStore,
+    trail::{Location, written},
+};
 use crate::{
     cluster::ObjectName,
     diagnostic::{Diagnostic, Kind},
-    policy::{Form, Rights, Wanted, is_protected_name},
-    secret::{Reference, SecretId},
-    settings::Settings,
-    store::{file, kubernetes},
+    policy::{Form, Reach, Wanted},
+    secret::{ALL_KEYS, SecretId},
     workspace::Workspace,
 };
 
-pub(crate) struct Gate {
-    pub(super) store: OpenStore,
-    /// `None` without a policy.
-    pub(super) rights: Option<Rights>,
-    pub(super) path_validation: Option<Regex>,
-    /// Argo CD's own credentials are kept only from renders for Argo CD.
-    pub(super) for_argocd: bool,
-    pub(super) settings_secrets: Vec<ObjectName>,
-    pub(super) argocd_namespace: String,
-}
-
-#[derive(Debug, PartialEq)]
-pub(crate) enum Verdict {
-    Allowed,
-    /// The rules deny it, and `mode: audit` lets it through.
-    Audited(Diagnostic),
-    Denied(Diagnostic),
-}
-
-pub(super) fn path_validation(settings: &Settings) -> Result<Option<Regex>, Diagnostic> {
-    let Some(text) = settings.get("AVP_PATH_VALIDATION") else { return Ok(None) };
-    // In `[\w-/]`, Go takes the dash for itself.
-    let text = ["\\w-", "\\d-", "\\s-"]
-        .iter()
-        .fold(text.to_owned(), |text, class| text.replace(class, &class.replace('-', "\\-")));
-    Regex::new(&text).map(Some).map_err(|error| {
-        let cause = error.to_string().rsplit("error: ").next().unwrap_or_default().to_owned();
-        Diagnostic::config(format!("the setting AVP_PATH_VALIDATION is not valid: {cause}"))
-            .help("it must be a regular expression")
-    })
+#[derive(Clone)]
+pub(super) struct Gate {
+    /// The name of a declared store. `None` is the reader's default store.
+    pub(super) name: Option<String>,
+    pub(super) open: OpenStore,
+    pub(super) settings_secret: Option<ObjectName>,
+    pub(super) rules: Arc<Rules>,
 }
 
 impl Gate {
-    pub(crate) fn store_type(&self) -> &str {
-        &self.store.kind
-    }
-
     /// The one spelling that the policy judges and the store is asked for.
-    pub(crate) fn normalise(&self, secret: &SecretId, workspace: Option<&Workspace>) -> Result<SecretId, Diagnostic> {
-        self.store.store.normalise(secret, workspace)
-    }
-
-    /// All that can be told without a read: a Secret's labels and type may still deny it.
-    pub(crate) fn verdict(&self, reference: &Reference, workspace: Option<&Workspace>) -> Verdict {
-        match self.admit(&reference.secret, workspace) {
-            Ok(normal) => self.judge(&normal, &reference.key),
-            Err(fault) => Verdict::Denied(fault),
-        }
+    pub(super) fn normalise(&self, secret: &SecretId, workspace: Option<&Workspace>) -> Result<SecretId, Diagnostic> {
+        // What looks like a store's name reaches the default store only if it is the start of a path there.
+        let path = if self.name.is_some() { secret.path.clone() } else { written(secret) };
+        let normal = self.open.store.normalise(&SecretId { store: None, path, ..secret.clone() }, workspace)?;
+        Ok(SecretId { store: self.name.clone(), ..normal })
     }
 
     /// The normal form of a path that `AVP_PATH_VALIDATION` lets in.
     pub(super) fn admit(&self, secret: &SecretId, workspace: Option<&Workspace>) -> Result<SecretId, Diagnostic> {
-        self.validate(&secret.path, &secret.path)?;
+        self.rules.validate(secret, secret)?;
         let normal = self.normalise(secret, workspace)?;
         // Existing expressions are written for paths as typed, but a path must not climb out of one.
         if secret.path.contains("..") || secret.path.contains('%') {
-            self.validate(&normal.path, &secret.path)?;
+            self.rules.validate(&normal, secret)?;
         }
         Ok(normal)
     }
 
-    fn validate(&self, path: &str, typed: &str) -> Result<(), Diagnostic> {
-        match &self.path_validation {
-            Some(allowed) if !allowed.is_match(path) => {
-                Err(Diagnostic::new(Kind::Denied, format!("the path {typed:?} is disallowed by AVP_PATH_VALIDATION"))
-                    .help("correct the path, or ask the operator to widen that setting"))
-            }
-            _ => Ok(()),
-        }
+    pub(super) fn locate(&self, secret: SecretId) -> Location {
+        Location { kind: self.open.kind.clone(), settings_secret: self.settings_secret.clone(), secret }
     }
 
+    /// How messages name a secret in normal form.
+    pub(super) fn describe(&self, normal: &SecretId) -> String {
+        let store = self.name.as_ref().map(|name| format!(" of the store {name}")).unwrap_or_default();
+        self.open.store.describe(normal) + &store
+    }
+
+    /// A store does not know its name in the policy, so its own messages cannot give it.
+    pub(super) fn name_store_in(&self, fault: Diagnostic) -> Diagnostic {
+        let Some(name) = &self.name else { return fault };
+        Diagnostic { message: format!("the store {name}: {}", fault.message), ..fault }
+    }
+
+    /// All that can be told without a read: a Secret's labels, type or content may still deny it.
     pub(super) fn judge(&self, normal: &SecretId, key: &str) -> Verdict {
-        let refusal = self.rights.as_ref().filter(|rights| !rights.allows(&self.wanted(normal, key)));
-        let refusal = refusal.map(|rights| (rights.audit, rights.refusal(self.wanted(normal, key), self.for_argocd)));
-        let guarded = if self.has_protected_name(normal) { self.guard(normal, key).err() } else { None };
-        match (refusal, guarded) {
-            (Some((false, fault)), _) | (_, Some(fault)) => Verdict::Denied(fault),
-            (Some((true, fault)), None) => Verdict::Audited(fault),
-            (None, None) => Verdict::Allowed,
+        let is_protected = self.as_object(normal).is_some_and(|name| self.rules.is_protected(&name));
+        match self.rules.judge(self.wanted(normal, key)) {
+            denied @ Verdict::Denied(_) => denied,
+            verdict if is_protected => self.guard(normal, key).map_or_else(Verdict::Denied, |()| verdict),
+            verdict => verdict,
         }
     }
 
-    /// For a secret that is one of Argo CD's own credentials.
+    /// Judges a key of a protected secret.
     pub(super) fn guard(&self, normal: &SecretId, key: &str) -> Result<(), Diagnostic> {
-        if !self.for_argocd || self.rights.as_ref().is_some_and(|rights| rights.names(&self.wanted(normal, key))) {
+        if self.rules.unprotects(&self.wanted(normal, key)) {
             return Ok(());
         }
-        let secret = self.store.store.describe(normal);
-        Err(Diagnostic::new(
-            Kind::Denied,
-            format!("{secret} is protected as a credential of Argo CD, avp or the cluster"),
-        )
-        .help(format!("if it is meant to be read, a policy rule must allow {:?} with no wildcard", normal.path)))
+        let message = format!("{} is protected as a credential of Argo CD, avp or the cluster", self.describe(normal));
+        let help =
+            format!("if it is meant to be read, a policy rule must allow {:?} with no wildcard", written(normal));
+        Err(Diagnostic::new(Kind::Denied, message).help(help))
     }
 
-    fn has_protected_name(&self, normal: &SecretId) -> bool {
-        self.is_kubernetes_like()
-            && ObjectName::from_path(&normal.path, &self.argocd_namespace)
-                .is_ok_and(|name| is_protected_name(name.name()) || self.settings_secrets.contains(&name))
-    }
-
-    fn wanted<'a>(&self, normal: &'a SecretId, key: &'a str) -> Wanted<'a> {
-        let (store, path) = (&self.store.store, normal.path.as_str());
-        let is_object = self.is_kubernetes_like() && ObjectName::from_path(path, &self.argocd_namespace).is_ok();
-        let (form, aliases) = match path.split_once(':').filter(|_| is_object) {
+    pub(super) fn wanted<'a>(&self, normal: &'a SecretId, key: &'a str) -> Wanted<'a> {
+        let (store, path) = (&self.open.store, normal.path.as_str());
+        let (form, aliases) = match path.split_once(':').filter(|_| self.as_object(normal).is_some()) {
             // Messages and kubectl write `namespace/name`.
             Some((namespace, name)) => {
-                let bare = (namespace == self.argocd_namespace).then_some(name);
+                let bare = (namespace == self.rules.argocd_namespace).then_some(name);
                 (Form::Kubernetes { bare }, vec![format!("{namespace}/{name}")])
             }
             None => (store.form(), store.aliases(normal)),
         };
-        Wanted { path, form, aliases, key, reach: store.reach(normal, key) }
+        let reach = if key == ALL_KEYS { Reach::Unsure } else { store.reach(normal, key) };
+        Wanted { store: normal.store.as_deref(), path, form, aliases, key, reach }
     }
 
-    fn is_kubernetes_like(&self) -> bool {
-        [kubernetes::TYPE, file::TYPE].contains(&self.store_type())
+    fn as_object(&self, normal: &SecretId) -> Option<ObjectName> {
+        self.open.has_objects.then(|| ObjectName::from_path(&normal.path, &self.rules.argocd_namespace).ok())?
     }
 }

@@ -10,7 +10,10 @@ use crate::{
 };
 
 /// These guard tenants from each other, or bound what a render may do.
-const RESERVED_PREFIXES: [&str; 16] = [
+const RESERVED_PREFIXES: [&str; 19] = [
+    "AVP_DELIVERY",
+    "AVP_LOCAL_DIFF",
+    "AVP_KUSTOMIZE_LOAD_RESTRICTOR",
     "AVP_APP_SETTINGS",
     "AVP_POLICY",
     "AVP_TRACK_REFS",

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::{Resolver, retry, stores::Layers};
 use crate::{
+    argocd::App,
     cluster::Fault,
     diagnostic::Diagnostic,
-    policy::StoreChoice,
-    settings::Settings,
+    policy::{Reader, StoreChoice},
     store::{ReadError, file, kubernetes},
 };
 
@@ -32,8 +32,9 @@ impl Probe {
 impl Resolver {
     /// Tries the login of each store, and asks Kubernetes about the rights needed. Reads no tenant's secret.
     pub(crate) async fn probe(&self) -> Vec<Probe> {
-        let policy = self.policy.as_ref().and_then(|policy| policy.current().ok());
-        let rules: BTreeSet<_> = policy.iter().flat_map(|policy| policy.stores()).map(Some).chain([None]).collect();
+        let policy = self.operator.policy().ok().flatten();
+        let choices = policy.iter().flat_map(|policy| policy.store_choices());
+        let rules: BTreeSet<_> = choices.map(|(_, choice)| Some(choice)).chain([None]).collect();
         let mut probes: Vec<Probe> = Vec::new();
         for rule in rules {
             let probe = self.probe_store(rule.as_ref()).await;
@@ -41,7 +42,8 @@ impl Resolver {
                 probes.push(probe);
             }
         }
-        if let Some(records) = self.recorder.as_ref().and_then(|_| self.records().ok()) {
+        if let Some(records) = self.records().ok().filter(|_| self.settings.switch("AVP_TRACK_REFS") == Ok(Some(true)))
+        {
             for verb in ["get", "create"] {
                 let answer = self.may(verb, "configmaps", records.namespace()).await;
                 probes.push(verdict(verb, "configmaps", records.namespace(), answer));
@@ -51,10 +53,17 @@ impl Resolver {
     }
 
     async fn probe_store(&self, rule: Option<&StoreChoice>) -> Probe {
-        let (operator, application) = (&self.settings, &Settings::default());
-        let opened = self.rule_secret(rule).await;
-        let opened =
-            opened.and_then(|rule_secret| self.stores.open(&Layers { operator, application, rule, rule_secret }));
+        let secret = rule.and_then(|rule| rule.settings_secret.as_ref()).filter(|_| !self.stores.has_files());
+        let opened = async {
+            let name = secret
+                .map(|secret| secret.name(Reader::App(&App::default()), self.operator.cluster.argocd_namespace()));
+            let login = match name {
+                Some(name) => Some(self.operator.read_secret(&name?).await?),
+                None => None,
+            };
+            self.stores.open(&Layers { name: None, operator: &self.settings, application: None, choice: rule, login })
+        }
+        .await;
         let login = rule.and_then(|rule| rule.settings_secret.as_ref());
         let login = login.map(|secret| format!(" with the settings in {secret}")).unwrap_or_default();
         match opened {
@@ -63,14 +72,14 @@ impl Resolver {
             Ok(open) if open.kind == kubernetes::TYPE => self.probe_secrets().await,
             Ok(open) => Probe::new(
                 format!("log in to {}{login}", open.kind),
-                self.patience.persist("the login", || open.store.login()).await.map_err(retry::diagnostic),
+                self.stores.retry.run("the login", || open.store.login()).await.map_err(retry::diagnostic),
             ),
         }
     }
 
     /// The Roles may all be in other namespaces, which Kubernetes gives no way to list.
     async fn probe_secrets(&self) -> Probe {
-        let namespace = self.cluster.argocd_namespace();
+        let namespace = self.operator.cluster.argocd_namespace();
         let answer = self.may("get", "secrets", namespace).await;
         let only_warns = matches!(answer, Ok(false));
         let mut probe = verdict("get", "secrets", namespace, answer);
@@ -95,12 +104,15 @@ impl Resolver {
             let mut rules = rules["status"]["resourceRules"].as_array().into_iter().flatten();
             Ok(rules.any(|rule| lists(&rule["verbs"], verb) && lists(&rule["resources"], resource)))
         };
-        self.patience.persist("a question about RBAC", ask).await.map_err(retry::diagnostic)
+        self.stores.retry.run("a question about RBAC", ask).await.map_err(retry::diagnostic)
     }
 
     async fn review(&self, resource: &str, spec: Value) -> Result<Value, Fault> {
         let reviews = kube::core::Request::new(format!("/apis/authorization.k8s.io/v1/{resource}"));
-        self.cluster.call(reviews.create(&PostParams::default(), json!({"spec": spec}).to_string().into())).await
+        self.operator
+            .cluster
+            .call(reviews.create(&PostParams::default(), json!({"spec": spec}).to_string().into()))
+            .await
     }
 }
 

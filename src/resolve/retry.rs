@@ -17,12 +17,12 @@ const BACKOFF: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_max_times(5).with_jitter();
 
 #[derive(Clone, Copy)]
-pub(super) struct Patience {
+pub(super) struct RetryPolicy {
     /// For one attempt.
     timeout: Duration,
 }
 
-impl Patience {
+impl RetryPolicy {
     pub(super) fn read(settings: &Settings) -> Result<Self, Diagnostic> {
         let timeout = settings.parse::<humantime::Duration>("AVP_STORE_TIMEOUT", "a duration, such as 10s")?;
         Ok(Self { timeout: timeout.map_or(DEFAULT_TIMEOUT, Into::into) })
@@ -31,7 +31,7 @@ impl Patience {
     /// Tries until `attempt` gives something other than [`ReadError::Unreachable`].
     ///
     /// An attempt that times out gets one more: a kept-alive connection to a dead peer looks like a stall.
-    pub(super) async fn persist<T, F>(self, what: &str, attempt: impl Fn() -> F) -> Result<T, ReadError>
+    pub(super) async fn run<T, F>(self, what: &str, attempt: impl Fn() -> F) -> Result<T, ReadError>
     where
         F: Future<Output = Result<T, ReadError>>,
     {

@@ -1,11 +1,13 @@
-use std::fs;
+use std::{fs, sync::Arc};
 
 use tempfile::TempDir;
 
 use super::*;
 use crate::{
+    argocd::App,
     diagnostic::Place,
-    secret::{MayLack, SecretId},
+    secret::{MayLack, Reference, SecretId},
+    settings::Settings,
 };
 
 const SECRETS: &str = "
@@ -155,7 +157,7 @@ async fn path_validation_takes_a_dash_after_a_class_as_go_does() {
     assert_eq!(setup.faults(&["db#password"]).await, "");
     assert!(setup.faults(&["team:db#password"]).await.contains("disallowed"));
     let broken = Settings::default().with([("AVP_PATH_VALIDATION", "(db")]);
-    assert!(gate::path_validation(&broken).unwrap_err().message.ends_with("not valid: unclosed group"));
+    assert!(rules::path_validation(&broken).unwrap_err().message.ends_with("not valid: unclosed group"));
 }
 
 #[tokio::test]

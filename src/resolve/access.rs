@@ -1,0 +1,222 @@
+//! The operator's configuration as it holds for one reader at one moment.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use super::{
+    gate::Gate,
+    operator::Operator,
+    overrides,
+    rules::{self, Rules, Verdict},
+    stores::{Layers, Stores},
+    trail::Location,
+};
+use crate::{
+    argocd::App,
+    cluster::ObjectName,
+    diagnostic::{Code, Diagnostic, Report, nearest},
+    policy::{Delivery, Policy, Reader, StoreChoice},
+    secret::{Reference, SecretId},
+    settings::Settings,
+    workspace::Workspace,
+};
+
+/// A placeholder names a store that the policy does not declare.
+pub(crate) const UNKNOWN_STORE: Code = Code("unknown-store");
+
+/// Made once for each render or template, so that one policy judges all of it.
+pub(crate) struct Access {
+    pub(super) operator: Arc<Operator>,
+    pub(super) stores: Arc<Stores>,
+    reader: OwnedReader,
+    policy: Option<Arc<Policy>>,
+    /// The operator's settings alone.
+    base: Settings,
+    /// Those that the Application sets for itself.
+    overrides: Settings,
+    settings: Settings,
+    delivery: Delivery,
+    pub(super) rules: Arc<Rules>,
+    /// The gates that were opened without their settings Secrets, by the name that placeholders use.
+    offline: Mutex<BTreeMap<Option<String>, Gate>>,
+}
+
+#[derive(Clone)]
+pub(super) enum OwnedReader {
+    App(Arc<App>),
+    Namespace(String),
+}
+
+impl OwnedReader {
+    pub(super) fn new(reader: Reader<'_>) -> Self {
+        match reader {
+            Reader::App(app) => Self::App(Arc::new(app.clone())),
+            Reader::Namespace(namespace) => Self::Namespace(namespace.to_owned()),
+        }
+    }
+
+    fn get(&self) -> Reader<'_> {
+        match self {
+            Self::App(app) => Reader::App(app),
+            Self::Namespace(namespace) => Reader::Namespace(namespace),
+        }
+    }
+}
+
+/// Which store a placeholder leads to.
+struct Route<'a> {
+    name: Option<&'a str>,
+    /// `None` where `AVP_TYPE` decides.
+    choice: Option<&'a StoreChoice>,
+}
+
+impl Access {
+    /// Reads the config file and the policy, so it blocks.
+    pub(super) fn load(operator: Arc<Operator>, stores: Arc<Stores>, reader: OwnedReader) -> Result<Self, Report> {
+        let (base, policy) = (operator.settings()?, operator.policy()?);
+        let (overrides, protects, permissions) = match reader.get() {
+            reader @ Reader::App(app) => {
+                let permissions = policy.as_ref().map(|policy| policy.permissions(reader)).transpose()?;
+                (overrides::of(app, &base)?, app.for_argocd, permissions)
+            }
+            reader @ Reader::Namespace(_) => {
+                (Settings::default(), true, Some(policy.clone().unwrap_or_default().permissions(reader)?))
+            }
+        };
+        let settings = base.with(overrides.iter());
+        let by_setting = base.parse("AVP_DELIVERY", "inline or cluster")?.unwrap_or_default();
+        let of_policy = policy.iter().flat_map(|policy| policy.store_choices());
+        let of_policy = of_policy.filter_map(|(_, choice)| choice.settings_secret);
+        let of_flag = operator.secret.as_ref().and_then(|name| name.path().try_into().ok());
+        Ok(Self {
+            delivery: permissions.as_ref().and_then(|permissions| permissions.delivery).unwrap_or(by_setting),
+            rules: Arc::new(Rules {
+                permissions,
+                path_validation: rules::path_validation(&settings)?,
+                subject: reader.get().into(),
+                protects,
+                settings_secrets: of_policy.chain(of_flag).collect(),
+                argocd_namespace: operator.cluster.argocd_namespace().to_owned(),
+            }),
+            operator,
+            stores,
+            reader,
+            policy,
+            base,
+            overrides,
+            settings,
+            offline: Mutex::default(),
+        })
+    }
+
+    /// The operator's settings, with the Application's on top.
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The operator's choice: a rule's `delivery`, or else `AVP_DELIVERY`.
+    pub(crate) fn delivery(&self) -> Delivery {
+        self.delivery
+    }
+
+    /// Whether the Application sets some of its default store's settings, so that nobody else can ask as it does.
+    pub(crate) fn has_own_store_settings(&self) -> bool {
+        self.overrides.iter().any(|(name, _)| overrides::concerns_store(name))
+    }
+
+    /// Where a secret is, as far as can be told without the network. A settings Secret can still change the KV
+    /// version of a Vault path.
+    pub(crate) fn locate(&self, secret: &SecretId, workspace: Option<&Workspace>) -> Result<Location, Diagnostic> {
+        let gate = self.offline_gate(secret.store.as_deref())?;
+        Ok(gate.locate(gate.normalise(secret, workspace)?))
+    }
+
+    /// All that can be told without a read: a Secret's labels, type or content may still deny it.
+    pub(crate) fn verdict(&self, reference: &Reference, workspace: Option<&Workspace>) -> Verdict {
+        let gate = self.offline_gate(reference.secret.store.as_deref());
+        let judged = gate.and_then(|gate| Ok(gate.judge(&gate.admit(&reference.secret, workspace)?, &reference.key)));
+        judged.unwrap_or_else(Verdict::Denied)
+    }
+
+    /// Good for judging, but not for reading, since it lacks the login from a settings Secret.
+    pub(super) fn offline_gate(&self, name: Option<&str>) -> Result<Gate, Diagnostic> {
+        let (mut gates, key) = (self.offline.lock().unwrap_or_else(PoisonError::into_inner), name.map(str::to_owned));
+        if let Some(gate) = gates.get(&key) {
+            return Ok(gate.clone());
+        }
+        let gate = self.gate(&self.route(name)?, None)?;
+        Ok(gates.entry(key).or_insert(gate).clone())
+    }
+
+    /// Reads the settings Secrets that the store needs.
+    pub(super) async fn online_gate(&self, name: Option<&str>) -> Result<Gate, Diagnostic> {
+        let route = self.route(name)?;
+        let login = match self.settings_secret(&route).filter(|_| !self.stores.has_files()) {
+            Some(secret) => Some(self.operator.read_secret(&secret?).await?),
+            None => None,
+        };
+        self.gate(&route, login)
+    }
+
+    fn route<'a>(&'a self, name: Option<&'a str>) -> Result<Route<'a>, Diagnostic> {
+        let default =
+            Route { name: None, choice: self.rules.permissions.as_ref().and_then(|rules| rules.store.as_ref()) };
+        let Some(name) = name else { return Ok(default) };
+        let choice = self.policy.as_ref().and_then(|policy| policy.stores.get(name));
+        if choice.is_none() && self.layers(&default, None).takes_urls() {
+            Ok(default)
+        } else if choice.is_some() || self.policy.is_none() && self.stores.has_files() {
+            Ok(Route { name: Some(name), choice })
+        } else {
+            let declared = self.policy.iter().flat_map(|policy| policy.stores.keys()).map(String::as_str);
+            let help = match nearest(name, declared) {
+                Some(meant) => format!("did you mean {meant:?}?"),
+                None => "correct the name, or ask the operator to add it to `stores` in the policy".into(),
+            };
+            Err(Diagnostic::input(format!("no store is declared as {name:?}")).code(UNKNOWN_STORE).help(help))
+        }
+    }
+
+    fn settings_secret(&self, route: &Route<'_>) -> Option<Result<ObjectName, Diagnostic>> {
+        Some(route.choice?.settings_secret.as_ref()?.name(self.reader.get(), &self.rules.argocd_namespace))
+    }
+
+    fn layers<'a>(&'a self, route: &Route<'a>, login: Option<Settings>) -> Layers<'a> {
+        // An Application's own settings never reach a named store, whose login they could send elsewhere.
+        let application = route.name.is_none().then_some(&self.overrides);
+        Layers { name: route.name, operator: &self.base, application, choice: route.choice, login }
+    }
+
+    fn gate(&self, route: &Route<'_>, login: Option<Settings>) -> Result<Gate, Diagnostic> {
+        Ok(Gate {
+            name: route.name.map(str::to_owned),
+            open: self.stores.open(&self.layers(route, login))?,
+            settings_secret: self.settings_secret(route).and_then(Result::ok),
+            rules: self.rules.clone(),
+        })
+    }
+
+    /// The same reader's access after the Secret of `--secret-name` has been read again, if there is one.
+    /// A render that needs no store never waits for that read.
+    pub(super) async fn refreshed(&self) -> Result<Option<Self>, Report> {
+        let Some(name) = &self.operator.secret else { return Ok(None) };
+        self.operator.read_secret(name).await?;
+        Self::new(&self.operator, &self.stores, self.reader.clone()).await.map(Some)
+    }
+
+    pub(super) async fn new(
+        operator: &Arc<Operator>,
+        stores: &Arc<Stores>,
+        reader: OwnedReader,
+    ) -> Result<Self, Report> {
+        let (has_files, operator, stores) = (operator.has_files(), operator.clone(), stores.clone());
+        let load = move || Self::load(operator, stores, reader);
+        if !has_files {
+            return load();
+        }
+        // Not on the workers, where a look at two small files would wait behind whole renders.
+        tokio::task::spawn_blocking(load).await.map_err(|_| crate::workers::panicked())?
+    }
+}

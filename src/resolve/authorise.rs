@@ -1,0 +1,147 @@
+//! Judges a list of references before any store is asked.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    access::{Access, UNKNOWN_STORE},
+    gate::Gate,
+    resolution::{Draft, Resolution},
+    rules::Verdict,
+    trail::{Location, Outcome},
+};
+use crate::{
+    diagnostic::{Diagnostic, Report},
+    secret::{Reference, SecretId},
+    workspace::Workspace,
+};
+
+/// The uses of each key of one secret.
+pub(super) type Uses<'a> = BTreeMap<&'a str, Vec<&'a Reference>>;
+
+/// References that the policy has judged. Only this type can read a store, and it reads only what passed.
+pub(crate) struct Authorised<'a> {
+    pub(super) access: &'a Access,
+    pub(super) workspace: Option<&'a Workspace>,
+    /// By normal form.
+    pub(super) passed: BTreeMap<SecretId, (Gate, Uses<'a>)>,
+    /// The faults of those that did not pass.
+    pub(super) draft: Draft<'a>,
+}
+
+/// The gate of each store, by the name that placeholders use.
+type Gates<'a> = BTreeMap<Option<&'a str>, Result<Gate, Diagnostic>>;
+
+impl Access {
+    /// Judges references that are to be read. The network is touched only for the settings Secrets of their stores.
+    pub(crate) async fn authorise<'a>(
+        &'a self,
+        references: &[&'a Reference],
+        workspace: Option<&'a Workspace>,
+    ) -> Authorised<'a> {
+        let judged = async {
+            let refreshed = if references.is_empty() { None } else { self.refreshed().await? };
+            let mut gates = Gates::new();
+            for name in store_names(references) {
+                gates.insert(name, name_fault(refreshed.as_ref().unwrap_or(self).online_gate(name).await)?);
+            }
+            self.judge_all(references, &gates, workspace)
+        };
+        judged.await.unwrap_or_else(|faults| {
+            let mut draft = Draft::default();
+            draft.resolution.faults = faults;
+            Authorised { access: self, workspace, passed: BTreeMap::new(), draft }
+        })
+    }
+
+    /// What a policy would refuse, for a render that reads nothing. It is empty where there is no policy.
+    pub(crate) fn refusals(&self, references: &[&Reference], workspace: Option<&Workspace>) -> Resolution {
+        if self.rules.permissions.is_none() {
+            return Resolution::default();
+        }
+        let gates = store_names(references).into_iter().map(|name| Ok((name, name_fault(self.offline_gate(name))?)));
+        let judged = gates
+            .collect::<Result<Gates<'_>, Report>>()
+            .and_then(|gates| self.judge_all(references, &gates, workspace));
+        judged.map_or_else(Resolution::from, |authorised| authorised.draft.resolution)
+    }
+
+    fn judge_all<'a>(
+        &'a self,
+        references: &[&'a Reference],
+        gates: &Gates<'a>,
+        workspace: Option<&'a Workspace>,
+    ) -> Result<Authorised<'a>, Report> {
+        let (mut passed, mut draft, mut distinct) = (BTreeMap::new(), Draft::default(), BTreeSet::new());
+        for (secret, uses) in by_secret(references) {
+            let gate = gates[&secret.store.as_deref()].as_ref();
+            let admitted = gate.map_err(Clone::clone).and_then(|gate| Ok((gate, gate.admit(secret, workspace)?)));
+            distinct.insert(admitted.as_ref().map_or(secret, |(_, normal)| normal).clone());
+            self.stores.limit.check(distinct.len())?;
+            match admitted {
+                Ok((gate, normal)) => {
+                    let uses = draft.sift(&gate.locate(normal.clone()), uses, |key| gate.judge(&normal, key));
+                    for (key, places) in uses {
+                        let (_, all) = passed.entry(normal.clone()).or_insert_with(|| (gate.clone(), Uses::new()));
+                        all.entry(key).or_default().extend(places);
+                    }
+                }
+                Err(fault) => draft.refuse(&as_written(gate.ok(), secret), uses, fault),
+            }
+        }
+        Ok(Authorised { access: self, workspace, passed, draft })
+    }
+}
+
+impl<'a> Draft<'a> {
+    /// Notes the keys that `judge` denies, and gives the rest.
+    pub(super) fn sift(&mut self, location: &Location, uses: Uses<'a>, judge: impl Fn(&str) -> Verdict) -> Uses<'a> {
+        let (mut passed, mut denied) = (Uses::new(), Vec::new());
+        for (key, places) in uses {
+            match judge(key) {
+                Verdict::Denied(fault) => {
+                    self.fail(fault, places);
+                    denied.push(key);
+                    continue;
+                }
+                Verdict::Audited(fault) => self.resolution.audited.push(fault),
+                Verdict::Allowed => {}
+            }
+            passed.insert(key, places);
+        }
+        self.note(location, denied, Outcome::Denied);
+        passed
+    }
+
+    /// Notes that every key is denied.
+    pub(super) fn refuse(&mut self, location: &Location, uses: Uses<'a>, fault: Diagnostic) {
+        self.note(location, uses.keys().copied(), Outcome::Denied);
+        self.fail(fault, uses.into_values().flatten());
+    }
+}
+
+/// Keeps an unknown name, which is the fault of the placeholders that use it, apart from a store that cannot be
+/// opened, which is the fault of the whole job.
+fn name_fault(gate: Result<Gate, Diagnostic>) -> Result<Result<Gate, Diagnostic>, Report> {
+    match gate {
+        Err(fault) if fault.code != Some(UNKNOWN_STORE) => Err(fault.into()),
+        gate => Ok(gate),
+    }
+}
+
+fn store_names<'a>(references: &[&'a Reference]) -> BTreeSet<Option<&'a str>> {
+    references.iter().map(|reference| reference.secret.store.as_deref()).collect()
+}
+
+pub(super) fn by_secret<'a>(references: &[&'a Reference]) -> BTreeMap<&'a SecretId, Uses<'a>> {
+    let mut typed: BTreeMap<_, Uses> = BTreeMap::new();
+    for reference in references {
+        typed.entry(&reference.secret).or_default().entry(&reference.key).or_default().push(reference);
+    }
+    typed
+}
+
+/// The location of a secret that has no normal form here.
+pub(super) fn as_written(gate: Option<&Gate>, secret: &SecretId) -> Location {
+    let unknown = || Location { kind: String::new(), settings_secret: None, secret: secret.clone() };
+    gate.map_or_else(unknown, |gate| gate.locate(secret.clone()))
+}
