@@ -8,6 +8,7 @@ mod diff;
 mod discover;
 mod doctor;
 mod generate;
+mod health;
 mod logging;
 mod migrate;
 mod output;
@@ -58,6 +59,7 @@ enum Command {
     Watch(watch::Watch),
     Discover(discover::Discover),
     Doctor(doctor::Doctor),
+    Health(health::Health),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(avp completions bash)")]
     Completions {
@@ -97,6 +99,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Watch(command) => run_to_end(command.run(environment)),
         Command::Discover(command) => command.run(&environment),
         Command::Doctor(command) => run(command.run(environment)),
+        Command::Health(command) => run(command.run()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Avp::command(), "avp", &mut script);

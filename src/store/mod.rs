@@ -113,5 +113,5 @@ pub(crate) enum ReadError {
     Unreachable(Diagnostic),
     /// Anything that another try cannot mend.
     #[error(transparent)]
-    Failed(Diagnostic),
+    Failed(#[from] Diagnostic),
 }

@@ -148,11 +148,10 @@ impl Walk {
                     return Some(Value::Null);
                 }
                 (bytes, "float") if let Some(number) = non_finite(&bytes) => {
-                    return Some(self.non_finite(number, true));
+                    return Some(self.non_finite(number));
                 }
                 plain => (typed(plain)?, true),
             },
-            Node::Number(number) if !number.is_finite() => return Some(self.non_finite(number.as_f64()?, false)),
             Node::Tagged(_) => return None,
             scalar => (serde_json::to_value(scalar).ok()?, false),
         };
@@ -163,15 +162,13 @@ impl Walk {
     }
 
     /// JSON has no such number, so it becomes the text that YAML has for it. The MAC covers Go's spelling.
-    fn non_finite(&mut self, number: f64, encrypted: bool) -> Value {
+    fn non_finite(&mut self, number: f64) -> Value {
         let (yaml, go) = match number {
             f64::INFINITY => (".inf", "+Inf"),
             f64::NEG_INFINITY => ("-.inf", "-Inf"),
             _ => (".nan", "NaN"),
         };
-        if encrypted || !self.only_encrypted {
-            self.hash.update(go);
-        }
+        self.hash.update(go);
         yaml.into()
     }
 }

@@ -16,7 +16,7 @@ use crate::{
     limits::{Limit, Limits},
     secret::SecretId,
     settings::Settings,
-    text,
+    text, workers,
     workspace::{RepoPath, Workspace},
 };
 
@@ -107,15 +107,13 @@ impl Store for Sops {
         let workspace = workspace.ok_or_else(|| ReadError::Failed(no_repo()))?.clone();
         let (keys, path, size, limits) = (self.keys().await?, secret.path.clone(), self.size, self.limits);
         let wanted = wanted.clone();
-        let task = tokio::task::spawn_blocking(move || {
-            let file = workspace.resolve(&RepoPath::default(), &path).map_err(ReadError::Failed)?;
-            let file = file.ok_or_else(|| ReadError::NotFound(absent(&path)))?;
-            let bytes = workspace.read(&file).map_err(ReadError::Failed)?;
-            size.check(bytes.len()).map_err(|fault| ReadError::Failed(fault.at(&path)))?;
-            document::decrypt(&text::decode(&bytes, &path).map_err(ReadError::Failed)?, &path, &wanted, &keys, &limits)
+        let values = workers::compute(move || {
+            let file = workspace.resolve(&RepoPath::default(), &path)?;
+            let bytes = workspace.read(&file.ok_or_else(|| ReadError::NotFound(absent(&path)))?)?;
+            size.check(bytes.len()).map_err(|fault| fault.at(&path))?;
+            document::decrypt(&text::decode(&bytes, &path)?, &path, &wanted, &keys, &limits)
         });
-        let panicked = |_| ReadError::Failed(Diagnostic::new(Kind::Internal, "avp failed while reading a sops file"));
-        Ok(Secret { values: task.await.map_err(panicked)??, ..Secret::default() })
+        Ok(Secret { values: values.await?, ..Secret::default() })
     }
 
     /// The file changes only with a commit, which Argo CD sees by itself.

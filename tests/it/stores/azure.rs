@@ -15,6 +15,8 @@ const PASSWORD: &str = "<path:Team-Vault#password>";
 struct Azure {
     /// `None` is a disabled version.
     secrets: BTreeMap<String, Vec<Option<String>>>,
+    /// What the metadata service answers before it gives a token, last first.
+    updating: Vec<u16>,
 }
 
 fn token(client: &str, expires_in: Value) -> (u16, Value) {
@@ -36,10 +38,13 @@ impl Azure {
             ["tenant", "oauth2", "v2.0", "token"] if asks && proof == format!("{CANARY}&=") => {
                 token(&call.field("client_id"), json!(3599))
             }
-            ["metadata", "identity", "oauth2", "token"] if managed => token("argo", json!("3599")),
+            ["metadata", "identity", "oauth2", "token"] if managed => {
+                self.updating.pop().map_or_else(|| token("argo", json!("3599")), |status| error(status, "", ""))
+            }
             [.., "token"] => (401, json!({"error": "invalid_client", "error_description": CANARY})),
             _ if call.field("api-version").is_empty() => error(400, "BadParameter", ""),
             _ if call.header("authorization") != "Bearer argo" => error(403, "Forbidden", "ForbiddenByRbac"),
+            ["team-vault", "secrets"] => self.list(),
             ["team-vault", "secrets", name, "versions"] => self.page(name, call),
             ["team-vault", "secrets", name] => self.version(name, None),
             ["team-vault", "secrets", name, version] => self.version(name, usize::from_str_radix(version, 16).ok()),
@@ -58,6 +63,14 @@ impl Azure {
             Some(None) => error(403, "Forbidden", "SecretDisabled"),
             Some(Some(value)) => (200, json!({"id": id(name, index), "value": value})),
         }
+    }
+
+    fn list(&self) -> (u16, Value) {
+        let item = |name| {
+            let id = format!("https://team-vault.vault.azure.net/secrets/{name}");
+            json!({"id": id, "attributes": {"enabled": true, "created": 1_700_000_000}})
+        };
+        (200, json!({"value": Vec::from_iter(self.secrets.keys().map(item)), "nextLink": null}))
     }
 
     /// One version a page.
@@ -137,6 +150,7 @@ fn only_the_keys_asked_for_are_read_and_a_disabled_one_is_missing() {
     azure.setup().refuses("<path:team-vault/other#a>", "the vault's name alone");
     assert_eq!(azure.count("/team-vault"), 2);
     azure.setup().refuses("<path:team-vault#off>", "has no key \"off\"");
+    assert_eq!(azure.setup().fill("<path:team-vault#*>"), json!({"a": "1", "b": "2", "unused": CANARY}));
 }
 
 #[test]
@@ -152,4 +166,8 @@ fn workload_identity_and_managed_identity_work_and_a_failed_login_never_falls_ba
     keyless.with("AVP_AMBIENT_CREDENTIALS", "false").refuses(PASSWORD, "no Azure credentials");
     assert_eq!(azure.count("/metadata/"), 0);
     assert_eq!(keyless.fill(PASSWORD), CANARY);
+
+    azure.state.lock().unwrap().updating = vec![404, 410];
+    assert_eq!(keyless.fill(PASSWORD), CANARY);
+    assert_eq!(azure.count("/metadata/"), 4);
 }

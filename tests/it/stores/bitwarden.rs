@@ -87,6 +87,7 @@ fn bws_gets_no_token_and_no_text_of_the_repo_as_an_argument_and_is_never_quoted(
     bws.setup().refuses(&format!("<path:{}#password>", uuid(9)), "does not exist");
     bws.setup().refuses("<path:password#password#2>", "keeps no versions");
     bws.with_token("limited").refuses("<path:password#password>", "cannot reach Bitwarden");
+    bws.with_token("throttled").refuses("<path:password#password>", "cannot reach Bitwarden");
     bws.with_token("odd").refuses("<path:password#password>", "bws failed (exit status: 1)");
     write(bws.folder.join(uuid(0)), json!([{ "key": [CANARY] }]).to_string());
     bws.setup().refuses("<path:password#password>", "printed something unexpected");

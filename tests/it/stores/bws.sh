@@ -11,6 +11,10 @@ fail() {
 case $BWS_ACCESS_TOKEN in
 *-good) ;;
 *-limited) fail "429 Too Many Requests" ;;
+*-throttled)
+    echo "Error: error in response: status code 429 Too Many Requests: $BWS_ACCESS_TOKEN" >&2
+    exit 1
+    ;;
 *-odd) fail "418 I'm a teapot" ;;
 *) fail '400 Bad Request] {"error":"invalid_client"}' ;;
 esac

@@ -68,6 +68,8 @@ pub fn check<B: Backend>(backend: &B) {
     contract.text_arrives_byte_for_byte();
     contract.types_are_kept();
     contract.a_secret_is_read_once_a_render();
+    contract.every_key_can_be_asked_for();
+    contract.a_default_stands_in_for_what_is_missing();
     contract.the_next_render_sees_a_new_value_and_a_version_keeps_the_old();
     contract.only_a_missing_key_counts_for_remove_missing();
     contract.a_refusal_is_told_as_one();
@@ -122,6 +124,18 @@ impl<B: Backend> Contract<'_, B> {
         assert_eq!(self.backend.reads(), before.map(|reads| reads + 1));
     }
 
+    fn every_key_can_be_asked_for(&self) {
+        let every = self.fill(format!("<path:{}#*>", self.backend.path("password")));
+        assert_eq!(every["password"], CANARY);
+        assert!(every.get("*").is_none());
+    }
+
+    fn a_default_stands_in_for_what_is_missing(&self) {
+        for missing in [format!("{}#other", self.backend.path("password")), self.backend.absent()] {
+            assert_eq!(self.fill(format!("<path:{missing} | default none>")), "none");
+        }
+    }
+
     fn the_next_render_sees_a_new_value_and_a_version_keeps_the_old(&self) {
         let version = self.backend.put("rotated", &json!("old"));
         assert_eq!(self.fill(self.placeholder("rotated")), "old");
@@ -146,6 +160,7 @@ impl<B: Backend> Contract<'_, B> {
         let Some((setup, words)) = self.backend.refused() else { return };
         let manifest = lenient(&self.backend.path("password"), json!({"a": "<password>"}));
         assert_tells(&setup.generate(&manifest).failure(), words);
+        setup.refuses(&format!("<path:{}#password | default none>", self.backend.path("password")), words);
     }
 
     fn a_path_cannot_climb_out(&self) {

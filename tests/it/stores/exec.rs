@@ -85,6 +85,7 @@ fn anything_but_a_valid_reply_fails_the_render_unquoted() {
     for (reply, status, words) in cases {
         replying(&reply.to_string(), status).refuses("<path:x#a>", words);
     }
+    replying(r#"{"format": 1, "values": {}}"#, 0).refuses("<path:x#*>", "does not list the keys");
     running(&format!("yes {CANARY}")).refuses("<path:x#a>", "AVP_MAX_SECRET_SIZE");
     running("sleep 600").with("AVP_STORE_TIMEOUT", "100ms").refuses("<path:x#a>", "AVP_STORE_TIMEOUT");
     Setup::new("exec").with("AVP_EXEC_COMMAND", "./from-the-repo").refuses("<path:x#a>", "absolute path");

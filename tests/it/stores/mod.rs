@@ -10,6 +10,7 @@ mod built_in;
 mod contract;
 #[cfg(feature = "exec")]
 mod exec;
+mod failover;
 #[cfg(feature = "gcp")]
 mod gcp;
 #[cfg(feature = "onepassword")]

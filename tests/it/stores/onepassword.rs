@@ -87,6 +87,7 @@ fn vaults_and_items_are_found_by_id_or_title_and_doubles_are_refused() {
     let title = "https://example.com/ \"a\" & b";
     let fields = [field("key", "found"), json!({"label": "key"}), field("twice", "one"), field("twice", CANARY)];
     let id = connect.add(title, json!(fields));
+    connect.add(&"t".repeat(26), json!([field("key", "by title")]));
     connect.add("double", json!([]));
     connect.add("double", json!([]));
     let connect = Mock::start(connect, Connect::answer);
@@ -95,6 +96,7 @@ fn vaults_and_items_are_found_by_id_or_title_and_doubles_are_refused() {
     for (vault, item) in [(VAULT, id.as_str()), (VAULT, title), ("Our team", &id), ("Our team", title)] {
         assert_eq!(setup.fill(&format!("<path:vaults/{vault}/items/{item}#key#ignored>")), "found");
     }
+    assert_eq!(setup.fill(&format!("<path:vaults/{VAULT}/items/{}#key>", "t".repeat(26))), "by title");
     setup.refuses(&format!("<path:vaults/{VAULT}/items/{id}#twice>"), "more than one \"twice\"");
     setup.refuses("<path:vaults/Our team/items/double#key>", "use the id");
     setup.refuses("<path:vaults/Other/items/any#key>", "1Password forbids reading");

@@ -91,6 +91,15 @@ fn a_file_reads_as_sops_itself_decrypts_it_however_it_was_encrypted_or_saved() {
 }
 
 #[test]
+fn a_number_that_json_cannot_hold_is_read_as_text() {
+    let sops = Sops::new();
+    sops.encrypt("s.yaml", "numbers: [.inf, -.inf, .nan]\n", &[]);
+    assert_eq!(sops.setup.fill("<path:/s.yaml#numbers>"), json!([".inf", "-.inf", ".nan"]));
+    sops.encrypt("s.yaml", "a: text\nb_unencrypted: .inf\n", &[]);
+    sops.setup.refuses("<path:/s.yaml#a>", "quote the value");
+}
+
+#[test]
 fn a_file_that_was_changed_after_encryption_is_refused() {
     let sops = Sops::new();
     let file = sops.encrypt("s.yaml", &format!("a: {CANARY}\nb: other\nhost_unencrypted: good\n"), &[]);

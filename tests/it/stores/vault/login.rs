@@ -146,3 +146,25 @@ fn each_project_logs_in_as_itself_and_never_as_the_sidecar() {
     let readers: Vec<_> = readers.iter().map(|entry| &entry["auth"]["metadata"]["role_name"]).collect();
     assert_eq!(readers, ["red", "blue", "red", "blue", "red"]);
 }
+
+#[test]
+fn a_one_shot_run_revokes_the_token_that_it_made_unless_a_lease_would_die_with_it() {
+    let vault = Vault::start();
+    vault.enable("approle", "approle");
+    let role = vault.app_role("reader", "1h");
+    let revoked = || vault.requests("update", "auth/token/revoke-self").len();
+    assert_eq!(role.fill(PASSWORD), CANARY);
+    role.refuses("<path:secret/data/absent#key>", "does not exist");
+    assert_eq!((vault.logins(), revoked()), (2, 2));
+    eventually("no token is left", || (!vault.has_tokens_from_logins()).then_some(()));
+
+    assert_eq!(vault.as_root().fill(PASSWORD), CANARY);
+    assert_eq!(revoked(), 2, "a token that the operator gave stays");
+
+    // This engine keeps what is written to it, and gives it out with a lease.
+    vault.write("sys/mounts/leased", json!({"type": "kv", "options": {"leased_passthrough": "true"}}));
+    vault.write("leased/db", json!({"password": CANARY, "ttl": "1h"}));
+    vault.policy("leaser", "leased/*");
+    assert_eq!(vault.app_role("leaser", "1h").with("AVP_KV_VERSION", "1").fill("<path:leased/db#password>"), CANARY);
+    assert!(revoked() == 2 && vault.has_tokens_from_logins());
+}

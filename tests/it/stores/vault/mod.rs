@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use self::server::Vault;
 use super::{
     contract::{self, Backend, Polling},
+    failover,
     polling::Tracked,
     setup::{CANARY, Mock, Setup, assert_tells, file, widget},
 };
@@ -170,4 +171,17 @@ fn a_vault_that_demands_a_client_certificate_gets_one() {
     let setup = setup.with("VAULT_CACERT", authority.file()).with("VAULT_CLIENT_CERT", certificate);
     setup.refuses(PASSWORD, "needs the setting VAULT_CLIENT_KEY");
     assert_eq!(setup.with("VAULT_CLIENT_KEY", key).fill(PASSWORD), CANARY);
+}
+
+#[test]
+fn the_first_render_after_vault_fails_over_succeeds() {
+    let vault = Vault::start();
+    for index in 0..failover::SECRETS {
+        vault.write(&format!("secret/data/{index}"), json!({"data": {"password": CANARY}}));
+    }
+    let proxy = Proxy::start(&vault.as_root().settings["VAULT_ADDR"]);
+    let setup = vault.as_root().with("VAULT_ADDR", &proxy.url);
+    failover::the_first_render_after_a_failover_succeeds(&setup, &proxy, |index| {
+        format!("<path:secret/data/{index}#password>")
+    });
 }
