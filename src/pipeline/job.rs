@@ -4,12 +4,18 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 
-use super::{Engine, Input, Mode, Stats, Unfilled, cache::Cache, parts, scanned::Scanned, values::FilledValues};
+use super::{
+    Engine, Input, Mode, Stats, Unfilled,
+    cache::Cache,
+    parts,
+    scanned::{IfEmpty, Scanned},
+    values::FilledValues,
+};
 use crate::{
     argocd::App,
     diagnostic::Report,
     fill::{self, Options},
-    render::{Plan, Stream, parameters::Parameters},
+    render::{Stream, parameters::Parameters, plan::Plan},
     resolve::{Kept, Resolution},
     secret::{Reference, Secrets},
     workspace::Workspace,
@@ -24,6 +30,8 @@ pub(super) struct Job<'a> {
     pub(super) stats: &'a mut Stats,
     /// Answers to use again, when a render reads in two rounds.
     pub(super) kept: Kept,
+    /// The placeholders of the Helm values, under `fillValues`.
+    pub(super) in_values: Option<Arc<[Reference]>>,
     /// What `fillValues` has put into the render.
     pub(super) values: Option<FilledValues>,
 }
@@ -37,41 +45,33 @@ impl<'a> Job<'a> {
         stats: &'a mut Stats,
     ) -> Result<Self, Report> {
         let (options, workspace) = (engine.options(app)?, workspace.cloned());
-        Ok(Self { engine, app, workspace, mode, options, stats, kept: Kept::default(), values: None })
+        Ok(Self { engine, app, workspace, mode, options, stats, kept: Kept::default(), in_values: None, values: None })
     }
 
     /// The result may hold faults, which [`Self::deliver`] reports together with the stores'.
     pub(super) async fn render(&mut self, input: Input) -> Result<Unfilled, Report> {
-        let Engine { renderer, cache, .. } = self.engine;
-        let (plan, cache) = match input {
-            Input::Rendered(stream, _) => return Ok(Unfilled::new(self.scan(vec![stream]).await?, self.options)),
-            Input::Verbatim(workspace) => (Plan::verbatim(&workspace)?, None),
+        let scanned = match input {
+            Input::Rendered(stream, _) => self.scan(vec![stream], IfEmpty::Fail).await?,
+            Input::Verbatim(workspace) => {
+                let plan = self.engine.workers().compute(move || Plan::verbatim(&workspace)).await?;
+                self.run(plan, None, IfEmpty::Fail).await?
+            }
             Input::App(workspace, flags) => {
                 let (app, given) = (self.app.clone(), Parameters::read(&self.app.parameters)?);
-                let cache = cache.as_ref().filter(|_| given.switch("cache") != Some(false));
                 let plan = move || Plan::new(&workspace, &app, &given, &flags);
                 let mut plan = self.engine.workers().compute(plan).await?;
                 self.stats.awaited = plan.repositories();
-                plan.fetch(renderer).await?;
+                plan.fetch(&self.engine.renderer).await?;
                 self.stats.ends("plan");
-                (plan, cache)
+                let if_empty = if plan.allows_empty() { IfEmpty::Accept } else { IfEmpty::FailAndNameParameter };
+                self.run(plan, self.engine.cache.as_ref(), if_empty).await?
             }
         };
-        let (scanned, in_values) = match plan {
-            Plan::Helm(release) if release.fills_values() => {
-                let staged = release.stage(&renderer.tools).await?;
-                let (values, references) = self.fill_values(staged.unfilled_values(&renderer.tools).await?).await?;
-                let stream = staged.template_with(&values, &renderer.tools).await?;
-                self.stats.ends("render");
-                (self.scan(vec![stream]).await?, Some(references.into()))
-            }
-            plan => (self.run(plan, cache).await?, None),
-        };
-        Ok(Unfilled { in_values, ..Unfilled::new(scanned, self.options) })
+        Ok(Unfilled { in_values: self.in_values.clone(), ..Unfilled::new(scanned, self.options) })
     }
 
-    async fn run(&mut self, plan: Plan, cache: Option<&Cache>) -> Result<Arc<Scanned>, Report> {
-        let renderer = &self.engine.renderer;
+    async fn run(&mut self, plan: Plan, cache: Option<&Cache>, if_empty: IfEmpty) -> Result<Arc<Scanned>, Report> {
+        let (renderer, workers) = (&self.engine.renderer, self.engine.workers());
         let (plan, slot) = match cache {
             Some(cache) => {
                 let (plan, digest) = plan.digest(renderer).await?;
@@ -79,24 +79,27 @@ impl<'a> Job<'a> {
             }
             None => (plan, None),
         };
-        if let Some(scanned) = slot.as_ref().and_then(|slot| slot.get()) {
+        if let Some(slot) = &slot
+            && let Some(scanned) = slot.find(workers).await?
+        {
             self.stats.cached = true;
             self.stats.ends("render");
             return Ok(scanned);
         }
         self.stats.awaited.extend(plan.remote_resource());
-        let streams = plan.run(renderer).await?;
+        let fills_values = plan.fills_values();
+        let streams = plan.run_with(renderer, fills_values.then_some(self)).await?;
         self.stats.ends("render");
-        let scanned = self.scan(streams).await?;
+        let scanned = self.scan(streams, if_empty).await?;
         Ok(match slot {
-            Some(slot) => slot.keep(scanned),
+            Some(slot) => slot.store(scanned, workers).await?,
             None => scanned,
         })
     }
 
-    async fn scan(&mut self, streams: Vec<Stream>) -> Result<Arc<Scanned>, Report> {
+    async fn scan(&mut self, streams: Vec<Stream>, if_empty: IfEmpty) -> Result<Arc<Scanned>, Report> {
         let (workers, options) = (self.engine.workers(), self.options);
-        let read = |streams| workers.compute(move || Scanned::read(streams, &options));
+        let read = |streams| workers.compute(move || Scanned::read(streams, if_empty, &options));
         let parts = parts::of(&streams).into_iter().map(|part| read(vec![part]));
         let joined = try_join_all(parts).await.ok().and_then(|parts| Scanned::join(parts, &options.limits));
         // After a fault the whole is read again, because only then are the line numbers right.

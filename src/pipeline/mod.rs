@@ -14,6 +14,8 @@ mod values;
 
 use std::path::PathBuf;
 
+use prometheus_client::registry::Registry;
+
 use self::{cache::Cache, job::Job};
 pub(crate) use self::{
     mode::Mode,
@@ -61,6 +63,12 @@ impl Engine {
     /// For a process that renders more than once.
     pub(crate) fn with_cache(self) -> Result<Self, Report> {
         Ok(Self { cache: Cache::new(self.resolver.settings())?, ..self })
+    }
+
+    pub(crate) fn register_metrics(&self, registry: &mut Registry) {
+        self.resolver.register_metrics(registry);
+        self.workers().register_metrics(registry);
+        self.cache.iter().for_each(|cache| cache.register_metrics(registry));
     }
 
     pub(crate) fn limits(&self) -> Limits {

@@ -10,7 +10,7 @@ use crate::{
     fill::{self, Options},
     limits::Limits,
     manifest::{self, Manifest},
-    render::Stream,
+    render::{Stream, parameters::ALLOW_EMPTY},
     resolve::Resolution,
     secret::{ALL_KEYS, MayLack, Reference, Secrets},
     text,
@@ -19,6 +19,15 @@ use crate::{
 
 /// After this many, more would help nobody.
 const MOST_FAULTS: usize = 200;
+
+/// What to do about a render with no object, which would make Argo CD prune the app.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum IfEmpty {
+    Accept,
+    /// For another program's output, where a failure cannot be told from a success.
+    Fail,
+    FailAndNameParameter,
+}
 
 #[derive(Clone, Default)]
 pub(super) struct Scanned {
@@ -45,7 +54,7 @@ impl Scanned {
         scanned.add(manifest, options).map(|()| scanned)
     }
 
-    pub(super) fn read(streams: Vec<Stream>, options: &Options) -> Result<Self, Report> {
+    pub(super) fn read(streams: Vec<Stream>, if_empty: IfEmpty, options: &Options) -> Result<Self, Report> {
         let mut scanned = Self::default();
         let mut deploys = false;
         for stream in &streams {
@@ -65,8 +74,8 @@ impl Scanned {
                 }
             }
         }
-        if !deploys && scanned.faults.is_empty() {
-            return Err(nothing(&streams).into());
+        if !deploys && scanned.faults.is_empty() && if_empty != IfEmpty::Accept {
+            return Err(nothing(&streams, if_empty).into());
         }
         Ok(scanned)
     }
@@ -200,7 +209,7 @@ pub(crate) fn split(stream: &Stream, limits: &Limits) -> Result<Vec<String>, Dia
         limits.filled_output.check(size)?;
         objects.push(json);
     }
-    if deploys { Ok(objects) } else { Err(nothing(std::slice::from_ref(stream))) }
+    if deploys { Ok(objects) } else { Err(nothing(std::slice::from_ref(stream), IfEmpty::Fail)) }
 }
 
 /// Argo CD drops such a list, as it would nothing at all.
@@ -209,11 +218,17 @@ fn is_empty_list(object: &Value) -> bool {
         && object.get("items").is_some_and(|items| items.is_null() || items.as_array().is_some_and(Vec::is_empty))
 }
 
-fn nothing(streams: &[Stream]) -> Diagnostic {
+fn nothing(streams: &[Stream], if_empty: IfEmpty) -> Diagnostic {
     let place = match streams {
         [only] => &only.name,
         _ => "the app's folder",
     };
+    let fix = match if_empty {
+        IfEmpty::FailAndNameParameter => {
+            format!("check the path and the values, or set the parameter {} to \"true\"", ALLOW_EMPTY.name)
+        }
+        _ => "check the path, the values and any command before avp".to_owned(),
+    };
     Diagnostic::input(format!("there is no manifest in {place}"))
-        .help("an empty render would make Argo CD prune the app: check the path, the values and any command before avp")
+        .help(format!("an empty render would make Argo CD prune the app: {fix}"))
 }

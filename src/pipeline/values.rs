@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use serde_json::Value;
 
 use super::{Unfilled, job::Job, redact::Redactor};
 use crate::{
     diagnostic::{Diagnostic, Kind, Report},
     fill,
+    render::RewriteValues,
     resolve::{Kept, Resolution},
     secret::{Reference, SecretValue, Secrets},
 };
@@ -20,9 +22,9 @@ pub(super) struct FilledValues {
     redactor: Redactor,
 }
 
-impl Job<'_> {
-    /// The values for Helm, and the placeholders that they held.
-    pub(super) async fn fill_values(&mut self, unfilled: Value) -> Result<(Value, Vec<Reference>), Report> {
+#[async_trait]
+impl RewriteValues for Job<'_> {
+    async fn rewrite(&mut self, unfilled: Value) -> Result<Value, Report> {
         self.stats.ends("render");
         let (workers, options, mode) = (self.engine.workers(), self.options, self.mode);
         let scan = move || Ok::<_, Report>((fill::scan_values(NAME, &unfilled, &options), unfilled));
@@ -39,10 +41,12 @@ impl Job<'_> {
                 Ok::<_, Report>((values, Some(FilledValues { secrets, redactor })))
             })
             .await?;
-        self.values = filled;
-        Ok((values, scan.references))
+        (self.values, self.in_values) = (filled, Some(scan.references.into()));
+        Ok(values)
     }
+}
 
+impl Job<'_> {
     /// Resolves the placeholders that the chart's own templates hold.
     pub(super) async fn resolve_after_values(&mut self, unfilled: &Unfilled) -> Result<Resolution, Report> {
         let first = self.values.as_ref().map(|values| values.secrets.clone()).unwrap_or_default();

@@ -67,7 +67,7 @@ impl Recorder {
             let _turn = self.turns.acquire().await;
             self.records.ensure(record).await
         };
-        timeout(WRITE_TIMEOUT, attempt.retry(BACKOFF).when(Fault::is_passing))
+        timeout(WRITE_TIMEOUT, attempt.retry(BACKOFF).when(Fault::is_transient))
             .await
             .map_err(|_| Diagnostic::new(Kind::Unavailable, "the Kubernetes API server does not answer"))?
             .map_err(|fault| fault.explain("get,create", "configmaps", self.records.namespace()))

@@ -5,6 +5,7 @@ use crate::{
     diagnostic::Diagnostic,
     process::Process,
     render::tool::failure,
+    workers::Lane,
     workspace::{RepoPath, Scratch, Snapshot, Workspace},
 };
 
@@ -32,7 +33,8 @@ impl<'a> Checkout<'a> {
     /// The repo as the commands have left it.
     pub(super) fn workspace(&self) -> Result<Workspace, Diagnostic> {
         let app = self.received.workspace.app().as_str();
-        Workspace::on_disk(self.scratch.path().to_owned(), app, self.shared.engine.limits())
+        let workspace = Workspace::on_disk(self.scratch.path().to_owned(), app, self.shared.engine.limits())?;
+        Ok(workspace.with_source_path(self.received.app.source_path.as_deref()))
     }
 
     /// Gives stdout. `what` names the command in a message, where its words could hold a credential.
@@ -48,21 +50,12 @@ impl<'a> Checkout<'a> {
             dir: Some(self.scratch.path().join(self.received.workspace.app().as_str())),
             stdin: Vec::new(),
         };
-        let output = engine
-            .workers()
-            .renders
-            .child(process.run_holding(self.scratch.clone(), engine.limits().render_output))
-            .await?;
+        let limit = engine.limits().render_output;
+        let output = engine.workers().run(Lane::Command, process, self.scratch.clone(), limit).await?;
         if output.status.success() {
             return Ok(output.stdout);
         }
         let fault = failure(&format!("the plugin's {what} command"), &output);
         Err(fault.at(self.received.workspace.app()).or_help("mend the app, or the command in plugin.yaml"))
-    }
-
-    /// Removing a large repo is too slow for an async thread.
-    pub(super) async fn remove(self) {
-        let scratch = self.scratch;
-        let _ = tokio::task::spawn_blocking(move || drop(scratch)).await;
     }
 }

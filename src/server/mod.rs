@@ -65,7 +65,7 @@ pub(crate) async fn serve(engine: Engine, config: Config, stop: impl Future<Outp
     let timeout = settings.parse::<humantime::Duration>("AVP_RENDER_TIMEOUT", "a duration, such as 90s")?;
     let message_mb = settings.parse("ARGOCD_GRPC_MAX_SIZE_MB", "a whole number")?.unwrap_or(DEFAULT_MESSAGE_MB);
     let mut registry = Registry::default();
-    engine.resolver.register_metrics(&mut registry);
+    engine.register_metrics(&mut registry);
     reset(engine.renderer.tools.work_folder())?;
     let shared = Arc::new(Shared {
         environment: config.environment,

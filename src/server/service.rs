@@ -17,9 +17,9 @@ use crate::{
     pipeline::{self, Input, Mode, Stats, split},
     render::{
         self, Stream,
-        parameters::{Applies, KNOWN, Known, Shape},
+        parameters::{Known, Shape},
     },
-    workspace::Links,
+    workspace::{Links, Workspace},
 };
 
 type Upload = Request<Streaming<proto::UploadPart>>;
@@ -93,6 +93,13 @@ fn respond<T>(result: Result<T, Report>) -> Result<Response<T>, Status> {
     result.map(Response::new).map_err(|report| status::from_report(&report))
 }
 
+impl Received {
+    /// The upload, under the repo's own paths. With `manifest-generate-paths` it is only a part of the repo.
+    fn repo(&self) -> Workspace {
+        self.workspace.clone().with_source_path(self.app.source_path.as_deref())
+    }
+}
+
 impl Service {
     fn call(&self, name: &'static str, request: Upload) -> Call<'_> {
         Call::new(&self.shared, &self.plugin.name, name, request)
@@ -104,7 +111,11 @@ impl Service {
         match discovery {
             Discovery::Off => Ok(None),
             Discovery::BuiltIn => {
-                workers.compute(move || Ok(render::needs_avp(&received.workspace, &received.app))).await
+                workers
+                    .compute(move || {
+                        Ok(render::discover(&received.repo(), &received.app).map(|claim| claim.to_string()))
+                    })
+                    .await
             }
             Discovery::Glob(pattern) => {
                 let (workspace, pattern) = (received.workspace, pattern.trim_matches('/').to_owned());
@@ -123,21 +134,10 @@ impl Service {
 
     async fn generate(&self, received: Received, stats: &mut Stats) -> Result<Vec<String>, Report> {
         if !self.plugin.generates_by_command() {
-            let request = pipeline::Request::new(received.app, received.workspace);
+            let request = pipeline::Request::new(received.app.clone(), received.repo());
             return self.shared.engine.generate(request, Mode::Fill, stats).await.objects;
         }
         let checkout = Checkout::new(&self.shared, &received, self.plugin.spec.preserve_file_mode).await?;
-        let manifests = self.generate_in(&checkout, &received, stats).await;
-        checkout.remove().await;
-        manifests
-    }
-
-    async fn generate_in(
-        &self,
-        checkout: &Checkout<'_>,
-        received: &Received,
-        stats: &mut Stats,
-    ) -> Result<Vec<String>, Report> {
         let (engine, spec) = (&self.shared.engine, &self.plugin.spec);
         if spec.init.is_given() {
             checkout.run("init", &spec.init).await?;
@@ -176,19 +176,14 @@ impl Service {
         }
         announced.extend(spec.parameters.r#static.iter().cloned().map(Into::into));
         if spec.generate.is_own("generate") {
-            let kind = render::kind(&received.workspace)?;
-            announced.extend(
-                KNOWN.iter().filter(|known| known.applies == kind || known.applies == Applies::All).map(announcement),
-            );
+            announced.extend(render::parameters_for(&received.repo(), &received.app)?.into_iter().map(announcement));
         }
         Ok(announced)
     }
 
     async fn run_once(&self, what: &str, command: &Command, received: &Received) -> Result<Vec<u8>, Diagnostic> {
         let checkout = Checkout::new(&self.shared, received, self.plugin.spec.preserve_file_mode).await?;
-        let printed = checkout.run(what, command).await;
-        checkout.remove().await;
-        printed
+        checkout.run(what, command).await
     }
 }
 

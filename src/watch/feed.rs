@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
 use http::StatusCode;
 use kube::{
@@ -20,35 +21,38 @@ use tokio::{
 
 use crate::cluster::{Cluster, Fault};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(250))
+    .with_max_delay(LONGEST_PAUSE)
+    .without_max_times();
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// News of objects, by name.
-pub(super) enum Change<T> {
+pub(crate) enum Change<T> {
     /// All that exist.
     Listed(Vec<(String, T)>),
     Applied(String, T),
-    Deleted(String),
+    Deleted(String, T),
     /// Nothing more will be heard until the next `Listed`.
     Lost(Fault),
 }
 
-pub(super) struct Feed<K, T, M> {
-    pub(super) api: Box<dyn Fn(Client) -> Api<K> + Send + Sync>,
-    pub(super) config: watcher::Config,
+pub(crate) struct Feed<K, T, M> {
+    pub(crate) api: Box<dyn Fn(Client) -> Api<K> + Send + Sync>,
+    pub(crate) config: watcher::Config,
     /// Keeps what is needed of an object.
-    pub(super) reduce: fn(K) -> T,
-    pub(super) wrap: Box<dyn Fn(Change<T>) -> M + Send + Sync>,
-    pub(super) out: Sender<M>,
+    pub(crate) reduce: fn(K) -> T,
+    pub(crate) wrap: Box<dyn Fn(Change<T>) -> M + Send + Sync>,
+    pub(crate) out: Sender<M>,
 }
 
 impl<K, T, M> Feed<K, T, M>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    pub(super) async fn run(self, cluster: &Cluster) {
-        let mut pause = FIRST_PAUSE;
+    pub(crate) async fn run(self, cluster: &Cluster) {
+        let mut pauses = BACKOFF.build();
         while !self.out.is_closed() {
             let start = Instant::now();
             let fault = match cluster.client().await {
@@ -63,18 +67,17 @@ where
                 self.send(Change::Lost(fault)).await;
             }
             if start.elapsed() > LONGEST_PAUSE {
-                pause = FIRST_PAUSE;
+                pauses = BACKOFF.build();
             }
-            sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
         }
     }
 
     async fn follow(&self, client: Client) -> Fault {
         let mut events = pin!(watcher::watcher((self.api)(client), self.config.clone()));
-        let (mut listed, mut patience) = (Vec::new(), LIST_TIMEOUT);
+        let (mut listed, mut longest_silence) = (Vec::new(), LIST_TIMEOUT);
         loop {
-            let change = match timeout(patience, events.next()).await {
+            let change = match timeout(longest_silence, events.next()).await {
                 Ok(Some(Ok(Event::Init))) => continue,
                 Ok(Some(Ok(Event::InitApply(object)))) => {
                     listed.push((object.name_any(), (self.reduce)(object)));
@@ -82,11 +85,11 @@ where
                 }
                 Ok(Some(Ok(Event::InitDone))) => {
                     // From here on silence is normal, and `kube` replaces a connection that has died.
-                    patience = Duration::MAX;
+                    longest_silence = Duration::MAX;
                     Change::Listed(std::mem::take(&mut listed))
                 }
                 Ok(Some(Ok(Event::Apply(object)))) => Change::Applied(object.name_any(), (self.reduce)(object)),
-                Ok(Some(Ok(Event::Delete(object)))) => Change::Deleted(object.name_any()),
+                Ok(Some(Ok(Event::Delete(object)))) => Change::Deleted(object.name_any(), (self.reduce)(object)),
                 Ok(Some(Err(error))) => return fault(error),
                 Ok(None) | Err(_) => return Fault::Status(StatusCode::GATEWAY_TIMEOUT),
             };

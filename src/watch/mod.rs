@@ -4,7 +4,7 @@
 
 mod bucket;
 mod entry;
-mod feed;
+pub(crate) mod feed;
 mod feeds;
 mod metrics;
 pub(crate) mod objects;
@@ -127,7 +127,7 @@ impl Outages {
             News::Records(change) => {
                 let namespace = worker.records.namespace();
                 match change {
-                    Change::Lost(fault) if !self.started && !fault.is_passing() => {
+                    Change::Lost(fault) if !self.started && !fault.is_transient() => {
                         return Err(fault.explain("list,watch", "configmaps", namespace));
                     }
                     Change::Listed(all) if !self.started => {

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::core::{ApiResource, GroupVersionKind, Object, ObjectMeta};
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::{
+    argocd::{self, API_GROUP, Role},
     records::{Record, Seen},
     settings::parse_switch,
 };
@@ -40,19 +42,7 @@ pub(super) struct Application {
     pub(super) sources: Vec<(String, String)>,
 }
 
-pub(super) type ApplicationObject = Object<Spec, Status>;
-
-#[derive(Clone, Debug, Deserialize)]
-pub(super) struct Spec {
-    project: Option<String>,
-    source: Option<Source>,
-    sources: Option<Vec<Source>>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Source {
-    path: Option<String>,
-}
+pub(super) type ApplicationObject = Object<Value, Status>;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub(super) struct Status {
@@ -74,24 +64,25 @@ struct SyncStatus {
 
 impl Application {
     pub(super) fn resource() -> ApiResource {
-        ApiResource::from_gvk(&GroupVersionKind::gvk("argoproj.io", "v1alpha1", "Application"))
+        ApiResource::from_gvk(&GroupVersionKind::gvk(API_GROUP, "v1alpha1", "Application"))
     }
 
     pub(super) fn of(object: ApplicationObject) -> Self {
         let status = object.status.unwrap_or_default();
         let failed = status.conditions.iter().flatten().any(|it| it.r#type.as_deref() == Some("ComparisonError"));
         let sync = status.sync.unwrap_or_default();
-        // Argo CD ignores `source` where there are `sources`.
-        let (sources, commits) = match object.spec.sources.filter(|sources| !sources.is_empty()) {
-            Some(sources) => (sources, sync.revisions.unwrap_or_default()),
-            None => (Vec::from_iter(object.spec.source), Vec::from_iter(sync.revision)),
+        let project = object.spec["project"].as_str().map(str::to_owned);
+        let sources = argocd::Application::new(json!({"spec": object.spec})).synced_sources();
+        let commits = match sources.first().map(|source| source.role) {
+            Some(Role::OneOfMany) => sync.revisions.unwrap_or_default(),
+            _ => Vec::from_iter(sync.revision),
         };
-        let paths = sources.into_iter().map(|source| source.path.unwrap_or_default());
+        let paths = sources.iter().map(|source| source.path().unwrap_or_default().to_owned());
         let annotation = |key| entry(&object.metadata.annotations, key);
         Self {
             uid: object.metadata.uid.clone().unwrap_or_default(),
             version: version(&object.metadata),
-            project: object.spec.project,
+            project,
             refreshing: annotation(REFRESH).is_some(),
             opted_out: annotation(AUTO_REFRESH).is_some_and(|text| parse_switch(text) != Some(true)),
             synced: sync.status.as_deref() == Some("Synced"),

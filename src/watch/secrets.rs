@@ -133,7 +133,7 @@ impl Secrets {
         let Some(coverage) = self.namespaces.get_mut(namespace) else { return };
         let (name, observation) = match change {
             Change::Applied(name, observation) => (name, observation),
-            Change::Deleted(name) => (name, Seen::Missing.into()),
+            Change::Deleted(name, _) => (name, Seen::Missing.into()),
             Change::Lost(_) => return *coverage = Coverage::Lost,
             Change::Listed(all) => {
                 *coverage = Coverage::Watched;

@@ -123,7 +123,7 @@ impl State {
     fn hear_of_records(&mut self, change: Change<StoredRecord>, now: Instant) {
         match change {
             Change::Applied(name, stored) => self.add_record(name, stored, now),
-            Change::Deleted(name) => self.remove_record(&name),
+            Change::Deleted(name, _) => self.remove_record(&name),
             Change::Lost(_) => {}
             Change::Listed(all) => {
                 let present: BTreeSet<_> = all.iter().map(|(name, _)| name).collect();
@@ -166,7 +166,7 @@ impl State {
                 app.failed_in = app.failed_in.or_else(|| known.get(&name)?.failed_in);
                 known.insert(name, app);
             }
-            (Change::Deleted(name), Some(known)) => drop(known.remove(&name)),
+            (Change::Deleted(name, _), Some(known)) => drop(known.remove(&name)),
             (_, None) => {}
         }
     }

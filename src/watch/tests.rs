@@ -77,6 +77,10 @@ impl World {
         self.hear(News::Records(Change::Applied(name.into(), stored)));
     }
 
+    fn delete_record(&mut self, name: &str) {
+        self.hear(News::Records(Change::Deleted(name.into(), StoredRecord { version: 0, record: None })));
+    }
+
     fn write_secret(&mut self, revision: u64, writer: Option<&str>) {
         self.secret = Observation { seen: at(revision), writer: writer.map(str::to_owned) };
         self.hear(News::Secrets("argocd".into(), Change::Applied("db".into(), self.secret.clone())));
@@ -115,7 +119,7 @@ impl World {
                 self.hear(News::Answered(refresh.name, Answer::Requested { version: self.app.version }));
             }
             Job::Delete(name) => {
-                self.hear(News::Records(Change::Deleted(name.clone())));
+                self.delete_record(&name);
                 self.deleted.push(name);
             }
         }
@@ -150,7 +154,7 @@ fn a_secret_that_never_rests_is_refreshed_at_a_limited_rate() {
 #[test]
 fn a_change_between_a_read_and_its_record_is_caught() {
     let mut world = World::new();
-    world.hear(News::Records(Change::Deleted("first".into())));
+    world.delete_record("first");
     world.write_secret(2, None);
     world.render("late", "c1", at(1));
     world.wait(1.0);
@@ -170,7 +174,7 @@ fn a_render_that_failed_in_an_outage_is_refreshed_after_it() {
 #[test]
 fn a_render_that_is_ahead_of_the_watch_is_not_stale() {
     let mut world = World::new();
-    world.hear(News::Records(Change::Deleted("first".into())));
+    world.delete_record("first");
     world.secret = at(2).into();
     world.render("ahead", "c1", at(2));
     world.wait(10.0);
@@ -309,7 +313,7 @@ fn a_sync_is_the_apps_own_write_whether_it_applies_or_replaces() {
 #[test]
 fn an_app_that_is_made_again_is_refreshed_because_argocd_reuses_its_cached_render() {
     let mut world = World::new();
-    world.hear(News::Applications("argocd".into(), Change::Deleted("web".into())));
+    world.hear(News::Applications("argocd".into(), Change::Deleted("web".into(), Application::default())));
     world.wait(0.1);
     assert_eq!(world.deleted, ["first"]);
     world.change_app(|_| {});
@@ -320,7 +324,7 @@ fn an_app_that_is_made_again_is_refreshed_because_argocd_reuses_its_cached_rende
 #[test]
 fn a_record_may_come_a_minute_before_its_app() {
     let mut world = World::new();
-    world.hear(News::Applications("argocd".into(), Change::Deleted("web".into())));
+    world.hear(News::Applications("argocd".into(), Change::Deleted("web".into(), Application::default())));
     world.render("early", "c1", at(1));
     world.wait(59.0);
     assert_eq!(world.deleted, ["first"]);
