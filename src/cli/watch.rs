@@ -40,7 +40,7 @@ pub(super) struct Watch {
     logs: LogFlags,
 }
 
-fn interval(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn interval(text: &str) -> Result<Duration, &'static str> {
     let interval = humantime::parse_duration(text).ok().filter(|interval| interval.as_secs() >= 1);
     interval.ok_or("give a duration of 1s or more, such as 30s or 5m")
 }
