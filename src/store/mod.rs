@@ -17,6 +17,7 @@ mod gcp;
 mod kinds;
 pub(crate) mod kubernetes;
 mod login;
+mod naming;
 #[cfg(feature = "onepassword")]
 mod onepassword;
 mod remote;
@@ -30,10 +31,12 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 
-pub(crate) use self::kinds::{StoreKind, is_alias, is_setting, open};
+pub(crate) use self::{
+    kinds::{StoreKind, is_alias, is_setting, open},
+    naming::{Form, Reach},
+};
 use crate::{
     diagnostic::Diagnostic,
-    policy::{Form, Reach},
     secret::{SecretId, Values},
     workspace::Workspace,
 };

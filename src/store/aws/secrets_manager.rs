@@ -10,10 +10,9 @@ use serde_json::{Value, json};
 use super::client::{Client, Service, error_code};
 use crate::{
     diagnostic::Diagnostic,
-    policy::{Form, Reach},
     secret::{ALL_KEYS, SecretId, SecretValue, Values},
     settings::Settings,
-    store::{ReadError, Request, Secret, Store, StoreKind, common, remote::Answer},
+    store::{Form, Reach, ReadError, Request, Secret, Store, StoreKind, common, remote::Answer},
     workspace::Workspace,
 };
 

@@ -18,8 +18,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use self::{api::Api, method::Method};
-use super::{ReadError, Request, Secret, Store, common, login::Login, remote::Answer};
-use crate::{diagnostic::Diagnostic, policy::Reach, secret::SecretId, settings::Settings, workspace::Workspace};
+use super::{Reach, ReadError, Request, Secret, Store, common, login::Login, remote::Answer};
+use crate::{diagnostic::Diagnostic, secret::SecretId, settings::Settings, workspace::Workspace};
 
 const LOOKUP_SELF: &str = "auth/token/lookup-self";
 const DEAD_TOKEN: &str = "the token may have expired or been revoked: give a new one";
