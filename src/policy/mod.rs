@@ -20,5 +20,5 @@ pub(crate) use self::{
     repo::normal_repo,
     rule::Delivery,
     store::{SettingsSecret, StoreChoice},
-    wanted::{Form, Reach, Wanted},
+    wanted::Wanted,
 };

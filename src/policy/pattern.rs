@@ -6,8 +6,9 @@ use serde::Deserialize;
 use super::{
     reader::{NAMESPACE, PROJECT, Reader, variable_in},
     store::is_store_name,
-    wanted::{Form, Reach, Wanted},
+    wanted::Wanted,
 };
+use crate::store::{Form, Reach};
 
 /// `*` matches any text, `/` and `:` included, so that a `deny` has no gaps.
 fn compile(text: &str, any_case: bool) -> Result<GlobMatcher, String> {

@@ -8,7 +8,7 @@ use super::{
     pattern::{NamePattern, SecretPattern},
     reader::{NAMESPACE, PROJECT},
     repo::RepoPattern,
-    store::{SettingsSecret, StoreChoice},
+    store::{SettingsSecret, StoreChoice, TypeName},
 };
 
 #[derive(Debug, Deserialize)]
@@ -28,7 +28,7 @@ pub(super) struct Rule {
     pub(super) allow: Vec<SecretPattern>,
     #[serde(default)]
     pub(super) deny: Vec<SecretPattern>,
-    store: Option<String>,
+    store: Option<TypeName>,
     settings_secret: Option<SettingsSecret>,
     pub(super) delivery: Option<Delivery>,
 }
@@ -64,7 +64,7 @@ fn selector<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(input: D) -> 
 
 impl Rule {
     pub(super) fn store(&self) -> Option<StoreChoice> {
-        Some(StoreChoice { kind: self.store.clone()?, settings_secret: self.settings_secret.clone() })
+        Some(StoreChoice { kind: self.store?, settings_secret: self.settings_secret.clone() })
     }
 
     pub(super) fn patterns(&self) -> impl Iterator<Item = &SecretPattern> {

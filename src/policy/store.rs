@@ -5,21 +5,39 @@ use std::fmt;
 use serde::Deserialize;
 
 use super::reader::{Reader, variable_in};
-use crate::{cluster::ObjectName, diagnostic::Diagnostic};
+use crate::{cluster::ObjectName, diagnostic::Diagnostic, store::StoreKind};
 
 /// An entry of `stores`, or the `store` and `settingsSecret` of a rule.
 #[derive(Clone, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct StoreChoice {
-    /// A value of `AVP_TYPE`.
     #[serde(rename = "type")]
-    pub(crate) kind: String,
+    pub(super) kind: TypeName,
     pub(crate) settings_secret: Option<SettingsSecret>,
 }
 
+/// A value of `AVP_TYPE`.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(try_from = "String")]
+pub(super) struct TypeName(StoreKind);
+
+impl TryFrom<String> for TypeName {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+            .map(Self)
+            .map_err(|fault: Diagnostic| format!("{} ({})", fault.message, fault.help.unwrap_or_default()))
+    }
+}
+
 impl StoreChoice {
+    pub(crate) fn kind(&self) -> StoreKind {
+        self.kind.0
+    }
+
     pub(super) fn flaw(&self) -> Option<&'static str> {
-        (self.settings_secret.is_some() && self.kind.eq_ignore_ascii_case("kubernetessecret"))
+        (self.settings_secret.is_some() && self.kind() == StoreKind::Kubernetes)
             .then_some("has `settingsSecret`, but Kubernetes Secrets are always read as the sidecar's own account")
     }
 }

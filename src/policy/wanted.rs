@@ -1,5 +1,7 @@
 //! What a pattern is matched against.
 
+use crate::store::{Form, Reach};
+
 /// One key of one secret.
 #[derive(Debug, Default)]
 pub(crate) struct Wanted<'a> {
@@ -12,27 +14,4 @@ pub(crate) struct Wanted<'a> {
     pub(crate) aliases: Vec<String>,
     pub(crate) key: &'a str,
     pub(crate) reach: Reach,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) enum Form<'a> {
-    /// Spare slashes mean nothing.
-    #[default]
-    Segments,
-    /// `/a` and `a` are two secrets.
-    Verbatim,
-    /// `namespace:name`. A Secret in Argo CD's namespace also goes by its bare name.
-    Kubernetes { bare: Option<&'a str> },
-}
-
-/// How much of a secret a key gives.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Reach {
-    /// Its own value.
-    #[default]
-    Key,
-    /// All of it, under a name that the store keeps for that.
-    Whole,
-    /// Perhaps other keys' values, under a name that an ordinary key may have.
-    Unsure,
 }

@@ -154,7 +154,7 @@ impl Access {
     pub(super) async fn online_gate(&self, name: Option<&str>) -> Result<Gate, Diagnostic> {
         let route = self.route(name)?;
         let login = match self.settings_secret(&route).filter(|_| !self.stores.has_files()) {
-            Some(secret) => Some(self.operator.read_secret(&secret?).await?),
+            Some(secret) => Some(self.operator.secrets.read(&secret?).await?),
             None => None,
         };
         self.gate(&route, login)
@@ -202,7 +202,7 @@ impl Access {
     /// A render that needs no store never waits for that read.
     pub(super) async fn refreshed(&self) -> Result<Option<Self>, Report> {
         let Some(name) = &self.operator.secret else { return Ok(None) };
-        self.operator.read_secret(name).await?;
+        self.operator.secrets.read(name).await?;
         Self::new(&self.operator, &self.stores, self.reader.clone()).await.map(Some)
     }
 
@@ -211,12 +211,7 @@ impl Access {
         stores: &Arc<Stores>,
         reader: OwnedReader,
     ) -> Result<Self, Report> {
-        let (has_files, operator, stores) = (operator.has_files(), operator.clone(), stores.clone());
-        let load = move || Self::load(operator, stores, reader);
-        if !has_files {
-            return load();
-        }
-        // Not on the workers, where a look at two small files would wait behind whole renders.
-        tokio::task::spawn_blocking(load).await.map_err(|_| crate::workers::panicked())?
+        let stores = stores.clone();
+        operator.unblock(move |operator| Self::load(operator, stores, reader)).await?
     }
 }

@@ -142,6 +142,6 @@ pub(super) fn by_secret<'a>(references: &[&'a Reference]) -> BTreeMap<&'a Secret
 
 /// The location of a secret that has no normal form here.
 pub(super) fn as_written(gate: Option<&Gate>, secret: &SecretId) -> Location {
-    let unknown = || Location { kind: String::new(), settings_secret: None, secret: secret.clone() };
+    let unknown = || Location { kind: None, settings_secret: None, secret: secret.clone() };
     gate.map_or_else(unknown, |gate| gate.locate(secret.clone()))
 }

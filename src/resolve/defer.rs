@@ -8,8 +8,9 @@ use super::{
 };
 use crate::{
     diagnostic::{Code, Diagnostic, Report},
-    policy::{Reach, Wanted},
+    policy::Wanted,
     secret::{ALL_KEYS, Reference, SecretId},
+    store::{Reach, StoreKind},
     workspace::Workspace,
 };
 
@@ -42,7 +43,7 @@ impl Access {
             Some((gate, _)) => gate.admit(secret, workspace).map(drop),
             None => self.rules.validate(secret, secret),
         };
-        if let Err(fault) = self.agent_can_read(&location.kind, secret).and(admitted) {
+        if let Err(fault) = self.agent_can_read(location.kind, secret).and(admitted) {
             return draft.refuse(&location, uses, fault);
         }
         let passed = draft.sift(&location, uses, |key| {
@@ -54,8 +55,8 @@ impl Access {
         draft.note(&location, passed.into_keys(), Outcome::Deferred);
     }
 
-    fn agent_can_read(&self, kind: &str, secret: &SecretId) -> Result<(), Diagnostic> {
-        let (cause, help) = if kind == "sops" {
+    fn agent_can_read(&self, kind: Option<StoreKind>, secret: &SecretId) -> Result<(), Diagnostic> {
+        let (cause, help) = if kind.is_some_and(StoreKind::reads_repo) {
             ("it is a sops file, and the agent has no repo", "move the value to another store, or use inline delivery")
         } else if secret.store.is_none() && self.has_own_store_settings() {
             (

@@ -11,8 +11,8 @@ use tokio::sync::Semaphore;
 use super::{
     access::Access,
     authorise::{Authorised, Uses},
+    cache::ReadCache,
     gate::Gate,
-    kept::Kept,
     resolution::{Draft, Resolution},
     retry,
     rules::Verdict,
@@ -21,7 +21,7 @@ use super::{
 use crate::{
     diagnostic::{Diagnostic, Kind, Report, nearest},
     secret::{ALL_KEYS, MayLack, SecretId},
-    store::{ReadError, Request, Secret},
+    store::{ReadError, Request, Secret, StoreKind},
 };
 
 const CONCURRENT_READS: usize = 16;
@@ -33,8 +33,8 @@ type Answer = Option<Result<Secret, ReadError>>;
 
 impl Authorised<'_> {
     /// The result also holds the faults of the references that did not pass.
-    pub(crate) async fn read(self, kept: &Kept) -> Resolution {
-        let (answers, reads) = self.read_all(kept).await;
+    pub(crate) async fn read(self, cache: &ReadCache) -> Resolution {
+        let (answers, reads) = self.read_all(cache).await;
         let Self { access, passed, mut draft, .. } = self;
         for ((normal, (gate, uses)), answer) in passed.iter().zip(answers) {
             let outcome = match answer {
@@ -49,7 +49,7 @@ impl Authorised<'_> {
                         ReadError::Forbidden(_) | ReadError::Failed(_) => Outcome::Failed,
                     };
                     if matches!(error, ReadError::Forbidden(_)) {
-                        access.operator.expire_secrets();
+                        access.operator.secrets.expire();
                     }
                     let all = uses.values().flatten().copied();
                     let failing: Vec<_> =
@@ -67,14 +67,14 @@ impl Authorised<'_> {
     }
 
     /// The answers, and how many the stores were asked for.
-    async fn read_all(&self, kept: &Kept) -> (Vec<Answer>, usize) {
+    async fn read_all(&self, cache: &ReadCache) -> (Vec<Answer>, usize) {
         let (turns, asked) = (&Semaphore::new(CONCURRENT_READS), &AtomicUsize::new(0));
         let down: &BTreeMap<_, _> = &self.passed.keys().map(|secret| (&secret.store, AtomicBool::new(false))).collect();
         let reads = self.passed.iter().map(|(secret, (gate, uses))| async move {
             let (store, down) = (&gate.open.store, &down[&secret.store]);
             let keys: BTreeSet<_> = uses.keys().map(|key| key.to_string()).collect();
-            if let Some(secret) = kept.take(store, secret, &keys) {
-                return Some(Ok(secret));
+            if let Some(answer) = cache.get(store, secret, &keys) {
+                return Some(answer);
             }
             let _turn = turns.acquire().await;
             if down.load(Ordering::Relaxed) {
@@ -84,8 +84,8 @@ impl Authorised<'_> {
             let request = Request { secret, keys: &keys, workspace: self.workspace };
             let mut answer = self.access.stores.retry.run(&store.describe(secret), || store.read(request)).await;
             down.fetch_or(matches!(answer, Err(ReadError::Unreachable(_))), Ordering::Relaxed);
+            cache.keep(store, secret, &keys, &answer);
             if let Ok(read) = &mut answer {
-                kept.keep(store, secret, read);
                 // A thousand Secrets of a megabyte each must not all be held for one key of each.
                 let unwanted =
                     read.values.iter_mut().filter(|(key, _)| !keys.contains(*key) && !keys.contains(ALL_KEYS));
@@ -100,7 +100,12 @@ impl Authorised<'_> {
 impl Access {
     /// What a read of `secret` would find now, with no value: [`Outcome::Read`] or [`Outcome::Missing`]. It is for
     /// following a secret that was read before from a store of type `kind`, and uses a metadata call if there is one.
-    pub(crate) async fn poll(&self, kind: &str, secret: &SecretId, keys: &BTreeSet<String>) -> Result<Outcome, Report> {
+    pub(crate) async fn poll(
+        &self,
+        kind: StoreKind,
+        secret: &SecretId,
+        keys: &BTreeSet<String>,
+    ) -> Result<Outcome, Report> {
         let refreshed = self.refreshed().await?;
         let gate = refreshed.as_ref().unwrap_or(self).online_gate(secret.store.as_deref()).await?;
         if gate.open.kind != kind {

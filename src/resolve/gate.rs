@@ -10,8 +10,9 @@ use super::{
 use crate::{
     cluster::ObjectName,
     diagnostic::{Diagnostic, Kind},
-    policy::{Form, Reach, Wanted},
+    policy::Wanted,
     secret::{ALL_KEYS, SecretId},
+    store::{Form, Reach, StoreKind},
     workspace::Workspace,
 };
 
@@ -29,7 +30,8 @@ impl Gate {
     pub(super) fn normalise(&self, secret: &SecretId, workspace: Option<&Workspace>) -> Result<SecretId, Diagnostic> {
         // What looks like a store's name reaches the default store only if it is the start of a path there.
         let path = if self.name.is_some() { secret.path.clone() } else { written(secret) };
-        let normal = self.open.store.normalise(&SecretId { store: None, path, ..secret.clone() }, workspace)?;
+        let normal =
+            self.open.store.normalise(&SecretId { store: self.name.clone(), path, ..secret.clone() }, workspace)?;
         Ok(SecretId { store: self.name.clone(), ..normal })
     }
 
@@ -45,18 +47,18 @@ impl Gate {
     }
 
     pub(super) fn locate(&self, secret: SecretId) -> Location {
-        Location { kind: self.open.kind.clone(), settings_secret: self.settings_secret.clone(), secret }
+        Location { kind: Some(self.open.kind), settings_secret: self.settings_secret.clone(), secret }
     }
 
     /// How messages name a secret in normal form.
     pub(super) fn describe(&self, normal: &SecretId) -> String {
-        let store = self.name.as_ref().map(|name| format!(" of the store {name}")).unwrap_or_default();
-        self.open.store.describe(normal) + &store
+        let described = self.open.store.describe(normal);
+        self.unmentioned_name().map_or_else(|| described.clone(), |name| format!("{described} of the store {name}"))
     }
 
     /// A store does not know its name in the policy, so its own messages cannot give it.
     pub(super) fn name_store_in(&self, fault: Diagnostic) -> Diagnostic {
-        let Some(name) = &self.name else { return fault };
+        let Some(name) = self.unmentioned_name() else { return fault };
         Diagnostic { message: format!("the store {name}: {}", fault.message), ..fault }
     }
 
@@ -95,7 +97,13 @@ impl Gate {
         Wanted { store: normal.store.as_deref(), path, form, aliases, key, reach }
     }
 
+    /// Secrets files give the name themselves, as part of the path.
+    fn unmentioned_name(&self) -> Option<&str> {
+        self.name.as_deref().filter(|_| self.open.kind != StoreKind::File)
+    }
+
     fn as_object(&self, normal: &SecretId) -> Option<ObjectName> {
-        self.open.has_objects.then(|| ObjectName::from_path(&normal.path, &self.rules.argocd_namespace).ok())?
+        matches!(self.open.kind, StoreKind::Kubernetes | StoreKind::File)
+            .then(|| ObjectName::from_path(&normal.path, &self.rules.argocd_namespace).ok())?
     }
 }

@@ -5,11 +5,10 @@
 
 mod access;
 mod authorise;
+mod cache;
 mod defer;
 mod fetch;
 mod gate;
-mod kept;
-mod named_files;
 mod operator;
 mod overrides;
 mod previous;
@@ -18,6 +17,7 @@ mod resolution;
 mod resolver;
 mod retry;
 mod rules;
+mod settings_secrets;
 mod stores;
 #[cfg(test)]
 mod tests;
@@ -26,9 +26,9 @@ mod trail;
 pub(crate) use self::{
     access::Access,
     authorise::Authorised,
-    kept::Kept,
+    cache::ReadCache,
     operator::Sources,
-    previous::Gate,
+    previous::{Gate, Kept},
     resolution::Resolution,
     resolver::Resolver,
     rules::Verdict,

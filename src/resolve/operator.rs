@@ -1,24 +1,19 @@
 //! The operator's configuration as it is now: the environment, a config file, settings Secrets and the policy.
 
 use std::{
-    collections::HashMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
+    sync::Arc,
 };
 
-use super::{retry::RetryPolicy, stores::parse_policy};
+use super::{retry::RetryPolicy, settings_secrets::SettingsSecrets, stores::parse_policy};
 use crate::{
     cluster::{Cluster, ObjectName},
-    diagnostic::{Diagnostic, Kind},
+    diagnostic::Diagnostic,
     policy::Policy,
-    secret::SecretValue,
     settings::{Reloading, Settings},
-    store::{ReadError, kubernetes::Kubernetes},
+    store::kubernetes::Kubernetes,
+    workers,
 };
-
-/// How long a changed settings Secret can go unnoticed while logins still work.
-const MAX_AGE: Duration = Duration::from_secs(10);
 
 /// What the command line says about stores and policy.
 #[derive(Clone, Debug, Default)]
@@ -43,14 +38,7 @@ pub(super) struct Operator {
     policy: Option<(PathBuf, Reloading<Policy>)>,
     pub(super) cluster: Arc<Cluster>,
     pub(super) kubernetes: Arc<Kubernetes>,
-    retry: RetryPolicy,
-    secrets: Mutex<HashMap<ObjectName, Stored>>,
-}
-
-#[derive(Clone)]
-struct Stored {
-    settings: Settings,
-    good_until: Instant,
+    pub(super) secrets: SettingsSecrets,
 }
 
 impl Operator {
@@ -61,18 +49,18 @@ impl Operator {
         let local = local.map_or(environment.clone(), |file| environment.over(&file));
         let cluster = Arc::new(Cluster::new(&local, sources.kubeconfig.clone(), sources.context.clone()));
         let secret = sources.secret_name.as_ref().map(|name| ObjectName::from_path(name, cluster.argocd_namespace()));
+        let kubernetes = Arc::new(Kubernetes::new(cluster.clone()));
         let mut operator = Self {
-            retry: RetryPolicy::read(&environment)?,
+            secrets: SettingsSecrets::new(kubernetes.clone(), RetryPolicy::read(&environment)?),
             environment,
             file,
             secret: secret.transpose()?,
             policy: None,
-            kubernetes: Arc::new(Kubernetes::new(cluster.clone())),
+            kubernetes,
             cluster,
-            secrets: Mutex::default(),
         };
         if let Some(name) = &operator.secret {
-            operator.read_secret(name).await?;
+            operator.secrets.read(name).await?;
         }
         let named = operator.settings()?.get("AVP_POLICY").map(PathBuf::from);
         if let Some(path) = sources.policy.clone().or(named) {
@@ -82,14 +70,9 @@ impl Operator {
         Ok(operator)
     }
 
-    /// Whether [`Self::settings`] or [`Self::policy`] reads a file.
-    pub(super) fn has_files(&self) -> bool {
-        self.file.is_some() || self.policy.is_some()
-    }
-
     /// With the config file as it is now, and the settings Secret as it was last read.
     pub(super) fn settings(&self) -> Result<Settings, Diagnostic> {
-        let secret = self.secret.as_ref().and_then(|name| Some(self.secrets().get(name)?.settings.clone()));
+        let secret = self.secret.as_ref().and_then(|name| self.secrets.last(name));
         Ok(match (secret, self.file.as_ref().map(Reloading::current).transpose()?) {
             (None, None) => self.environment.clone(),
             (secret, file) => {
@@ -106,40 +89,22 @@ impl Operator {
         self.policy.as_ref().map(|(path, _)| path.as_path())
     }
 
-    pub(super) async fn read_secret(&self, name: &ObjectName) -> Result<Settings, Diagnostic> {
-        let last = self.secrets().get(name).cloned();
-        if let Some(last) = last.as_ref().filter(|last| Instant::now() < last.good_until) {
-            return Ok(last.settings.clone());
+    /// How often the two files have been seen to change. It reads them again.
+    pub(super) fn file_changes(&self) -> Result<u64, Diagnostic> {
+        let of_policy = self.policy.iter().map(|(_, file)| file.changes());
+        self.file.iter().map(Reloading::changes).chain(of_policy).sum()
+    }
+
+    /// Runs `work`, which may read the two files, off the async threads. It does not go to the workers, where a
+    /// look at two small files would wait behind whole renders.
+    pub(super) async fn unblock<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(Arc<Self>) -> T + Send + 'static,
+    ) -> Result<T, Diagnostic> {
+        let operator = self.clone();
+        if self.file.is_none() && self.policy.is_none() {
+            return Ok(work(operator));
         }
-        let read = self.retry.run("the settings Secret", || self.kubernetes.get(name)).await;
-        let settings = match (read, last) {
-            (Ok(secret), _) => Settings::stored(secret.values.into_iter().filter_map(|(key, value)| match value {
-                SecretValue::Bytes(bytes) => Some((key, String::from_utf8(bytes).ok()?)),
-                SecretValue::Typed(_) => None,
-            })),
-            // The store that these settings lead to may well be up.
-            (Err(ReadError::Unreachable(_)), Some(last)) => last.settings,
-            (Err(ReadError::NotFound(_)), _) => {
-                return Err(Diagnostic::config(format!("the settings Secret {name} does not exist"))
-                    .help("create it, or correct --secret-name or the policy's `settingsSecret`"));
-            }
-            (Err(error), _) => {
-                let fault = super::retry::diagnostic(error);
-                let kind = if fault.kind == Kind::Denied { Kind::Config } else { fault.kind };
-                return Err(Diagnostic { kind, ..fault }.at(format!("the settings Secret {name}")));
-            }
-        };
-        let stored = Stored { settings: settings.clone(), good_until: Instant::now() + MAX_AGE };
-        self.secrets().insert(name.clone(), stored);
-        Ok(settings)
-    }
-
-    /// After a refused login, the next render reads the settings Secrets again.
-    pub(super) fn expire_secrets(&self) {
-        self.secrets().values_mut().for_each(|stored| stored.good_until = Instant::now());
-    }
-
-    fn secrets(&self) -> MutexGuard<'_, HashMap<ObjectName, Stored>> {
-        self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
+        tokio::task::spawn_blocking(move || work(operator)).await.map_err(|_| workers::panicked())
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use prometheus_client::registry::Registry;
 
-use super::{Access, Kept, Outcome, Reader, Resolution, Resolver, access::OwnedReader};
+use super::{Access, Outcome, Reader, Resolution, Resolver, access::OwnedReader};
 use crate::{
     argocd::App,
     cluster::Cluster,
@@ -16,6 +16,7 @@ use crate::{
 };
 
 pub(crate) type Gate = Access;
+pub(crate) type Kept = super::ReadCache;
 
 pub(super) fn recorder(cluster: &Arc<Cluster>, settings: &Settings) -> Result<Option<Recorder>, Diagnostic> {
     let tracks = settings.switch("AVP_TRACK_REFS")?.unwrap_or(false);
@@ -60,7 +61,7 @@ impl Resolver {
             Err(faults) => return faults.into(),
         };
         let resolution = access.authorise(references, workspace).await.read(kept).await;
-        let store = resolution.trail.first().map(|read| read.location.kind.as_str());
+        let store = resolution.trail.first().and_then(|read| Some(read.location.kind?.name()));
         if let Some(recorder) =
             self.recorder.as_ref().filter(|_| app.for_argocd && (store.is_some() || references.is_empty()))
         {
@@ -83,6 +84,7 @@ impl Resolver {
         if let Some(recorder) = &self.recorder {
             recorder.flush().await;
         }
+        self.stores.close().await;
     }
 
     pub(crate) fn register_metrics(&self, registry: &mut Registry) {
@@ -106,6 +108,12 @@ impl Resolver {
         secret: &SecretId,
         keys: &BTreeSet<String>,
     ) -> Result<Seen, Report> {
-        Ok(seen(self.access(Reader::App(app)).await?.poll(kind, secret, keys).await?).unwrap_or(Seen::Unread))
+        Ok(seen(
+            self.access(Reader::App(app))
+                .await?
+                .poll(crate::store::StoreKind::from_record(kind).unwrap_or_default(), secret, keys)
+                .await?,
+        )
+        .unwrap_or(Seen::Unread))
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     cluster::Fault,
     diagnostic::Diagnostic,
     policy::{Reader, StoreChoice},
-    store::{ReadError, file, kubernetes},
+    store::{ReadError, StoreKind},
 };
 
 pub(crate) struct Probe {
@@ -58,7 +58,7 @@ impl Resolver {
             let name = secret
                 .map(|secret| secret.name(Reader::App(&App::default()), self.operator.cluster.argocd_namespace()));
             let login = match name {
-                Some(name) => Some(self.operator.read_secret(&name?).await?),
+                Some(name) => Some(self.operator.secrets.read(&name?).await?),
                 None => None,
             };
             self.stores.open(&Layers { name: None, operator: &self.settings, application: None, choice: rule, login })
@@ -68,8 +68,8 @@ impl Resolver {
         let login = login.map(|secret| format!(" with the settings in {secret}")).unwrap_or_default();
         match opened {
             Err(fault) => Probe::new(format!("open the store{login}"), Err(fault)),
-            Ok(open) if open.kind == file::TYPE => Probe::new("read the secrets files".into(), Ok(())),
-            Ok(open) if open.kind == kubernetes::TYPE => self.probe_secrets().await,
+            Ok(open) if open.kind == StoreKind::File => Probe::new("read the secrets files".into(), Ok(())),
+            Ok(open) if open.kind == StoreKind::Kubernetes => self.probe_secrets().await,
             Ok(open) => Probe::new(
                 format!("log in to {}{login}", open.kind),
                 self.stores.retry.run("the login", || open.store.login()).await.map_err(retry::diagnostic),

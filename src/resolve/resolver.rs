@@ -57,6 +57,12 @@ impl Resolver {
         self.policy_path().is_some()
     }
 
+    /// A number that changes when the policy, the config file, or a settings Secret that has been used does.
+    pub(crate) async fn generation(&self) -> Result<u64, Report> {
+        let of_files = self.operator.unblock(|operator| operator.file_changes()).await??;
+        Ok(of_files + self.operator.secrets.changes().await)
+    }
+
     /// Reads the config file and the policy again, and touches no network. An Application that sets what
     /// `AVP_APP_SETTINGS` does not list fails here.
     pub(crate) async fn access(&self, reader: Reader<'_>) -> Result<Access, Report> {

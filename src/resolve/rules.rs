@@ -6,9 +6,10 @@ use super::trail::written;
 use crate::{
     cluster::ObjectName,
     diagnostic::{Diagnostic, Kind},
-    policy::{Permissions, Reach, Reader, SettingsSecret, Wanted, is_protected_name},
+    policy::{Permissions, Reader, SettingsSecret, Wanted, is_protected_name},
     secret::{ALL_KEYS, SecretId},
     settings::Settings,
+    store::Reach,
 };
 
 #[derive(Debug, PartialEq)]

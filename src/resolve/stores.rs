@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use futures::future::join_all;
 use moka::{policy::EvictionPolicy, sync::Cache};
 
-use super::{named_files::NamedFiles, overrides::concerns_store, retry::RetryPolicy};
+use super::{overrides::concerns_store, retry::RetryPolicy};
 use crate::{
     diagnostic::Diagnostic,
     limits::{Limit, Limits},
     policy::{Policy, StoreChoice},
     settings::Settings,
-    store::{self, Store, file, file::Files, kubernetes, kubernetes::Kubernetes},
+    store::{Store, StoreKind, file::Files, kubernetes::Kubernetes},
 };
 
 const MAX_LOGINS: u64 = 256;
@@ -21,7 +22,7 @@ pub(super) struct Stores {
     /// `--secrets`, which stands in for every other store.
     files: Option<Arc<Files>>,
     kubernetes: Arc<Kubernetes>,
-    others: Cache<(String, Settings), Arc<dyn Store>>,
+    others: Cache<(StoreKind, Settings), Arc<dyn Store>>,
     pub(super) retry: RetryPolicy,
     /// How many secrets one reader may ask for.
     pub(super) limit: Limit,
@@ -29,11 +30,8 @@ pub(super) struct Stores {
 
 #[derive(Clone)]
 pub(super) struct OpenStore {
-    /// Its `AVP_TYPE`.
-    pub(super) kind: String,
+    pub(super) kind: StoreKind,
     pub(super) store: Arc<dyn Store>,
-    /// Its paths name Kubernetes Secrets, or may do so.
-    pub(super) has_objects: bool,
 }
 
 /// The layers of settings that pick a store, lowest first.
@@ -63,39 +61,40 @@ impl Stores {
     }
 
     pub(super) fn open(&self, layers: &Layers<'_>) -> Result<OpenStore, Diagnostic> {
-        let kind = layers.kind();
-        let has_objects = kind == kubernetes::TYPE;
-        if let Some(files) = self.files.clone() {
-            // Secret manifests in the files answer for any name that the policy gives to Kubernetes.
-            let (store, has_objects): (Arc<dyn Store>, _) = match layers.name {
-                Some(name) if !has_objects || layers.choice.is_none() => {
-                    (Arc::new(NamedFiles::new(name, files)), false)
-                }
-                _ => (files, true),
-            };
-            return Ok(OpenStore { kind: file::TYPE.into(), store, has_objects });
+        if let Some(files) = &self.files {
+            return Ok(OpenStore { kind: StoreKind::File, store: files.clone() });
         }
-        let store = match kind.as_str() {
-            kubernetes::TYPE => self.kubernetes.clone(),
+        let kind = layers.kind()?;
+        let store = match kind {
+            StoreKind::Kubernetes => self.kubernetes.clone(),
             _ => {
                 let settings = layers.settings();
-                let open = || store::open(&kind, &settings);
-                self.others.try_get_with((kind.clone(), settings.clone()), open).map_err(Arc::unwrap_or_clone)?
+                self.others
+                    .try_get_with((kind, settings.clone()), || kind.open(&settings))
+                    .map_err(Arc::unwrap_or_clone)?
             }
         };
-        Ok(OpenStore { kind, store, has_objects })
+        Ok(OpenStore { kind, store })
+    }
+
+    pub(super) async fn close(&self) {
+        let stores: Vec<_> = self.others.iter().map(|(_, store)| store).collect();
+        join_all(stores.iter().map(|store| store.close())).await;
     }
 }
 
 impl Layers<'_> {
-    fn kind(&self) -> String {
-        let set = self.application.and_then(|own| own.get("AVP_TYPE")).or(self.operator.get("AVP_TYPE"));
-        self.choice.map(|choice| choice.kind.as_str()).or(set).unwrap_or(kubernetes::TYPE).to_lowercase()
+    fn kind(&self) -> Result<StoreKind, Diagnostic> {
+        if let Some(choice) = self.choice {
+            return Ok(choice.kind());
+        }
+        let name = self.application.and_then(|own| own.get("AVP_TYPE")).or(self.operator.get("AVP_TYPE"));
+        name.map_or(Ok(StoreKind::default()), str::parse)
     }
 
     /// Whether a path of this store can start like a store's name, as `op://vault/item` does for a program.
     pub(super) fn takes_urls(&self) -> bool {
-        self.kind() == "exec"
+        self.kind() == Ok(StoreKind::Exec)
     }
 
     /// A tenant with a settings Secret inherits none of the operator's store settings, so it cannot fall back on
@@ -114,12 +113,11 @@ impl Layers<'_> {
     }
 }
 
-/// A policy whose every `store` is one that exists.
+/// A policy whose every `store` is one that this build has.
 pub(super) fn parse_policy(text: &str, name: &str) -> Result<Policy, Diagnostic> {
     let policy = Policy::parse(text, name)?;
-    for (_, choice) in policy.store_choices().filter(|(_, choice)| !choice.kind.eq_ignore_ascii_case(kubernetes::TYPE))
-    {
-        store::open(&choice.kind, &Settings::default()).map_err(|fault| fault.at(name))?;
+    for kind in policy.store_choices().map(|(_, choice)| choice.kind()).filter(|kind| *kind != StoreKind::Kubernetes) {
+        kind.open(&Settings::default()).map_err(|fault| fault.at(name))?;
     }
     Ok(policy)
 }

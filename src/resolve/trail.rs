@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::{cluster::ObjectName, secret::SecretId, store::kubernetes};
+use crate::{cluster::ObjectName, secret::SecretId, store::StoreKind};
 
 /// Where a secret is. Two readers with equal locations ask the same store with the same login, unless an
 /// Application has store settings of its own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Location {
-    /// The store's `AVP_TYPE`. It is empty for a name that the policy does not declare.
-    pub(crate) kind: String,
+    /// `None` for a store's name that the policy does not declare.
+    pub(crate) kind: Option<StoreKind>,
     /// The Secret that holds the store's login, if the policy names one.
     pub(crate) settings_secret: Option<ObjectName>,
     /// The store's name, and the path and version in normal form. A path that was refused is as it was written.
@@ -19,7 +19,8 @@ pub(crate) struct Location {
 impl Location {
     /// The Secret that it is, if the store is Kubernetes.
     pub(crate) fn kubernetes_secret(&self) -> Option<ObjectName> {
-        let (namespace, name) = self.secret.path.split_once(':').filter(|_| self.kind == kubernetes::TYPE)?;
+        let (namespace, name) =
+            self.secret.path.split_once(':').filter(|_| self.kind == Some(StoreKind::Kubernetes))?;
         ObjectName::new(namespace, name)
     }
 }

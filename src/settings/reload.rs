@@ -4,7 +4,10 @@ use std::{
     fs::File,
     io::Read,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use bytesize::ByteSize;
@@ -22,6 +25,7 @@ pub(crate) struct Reloading<T> {
     rereadable: bool,
     parse: Parse<T>,
     last: Mutex<(Vec<u8>, Arc<T>)>,
+    changes: AtomicU64,
 }
 
 impl<T> Reloading<T> {
@@ -31,7 +35,7 @@ impl<T> Reloading<T> {
     ) -> Result<Self, Diagnostic> {
         let parse: Parse<T> = Box::new(parse);
         let last = Mutex::new(load(path, read(path)?, &parse)?);
-        Ok(Self { path: path.to_owned(), rereadable: path.is_file(), parse, last })
+        Ok(Self { path: path.to_owned(), rereadable: path.is_file(), parse, last, changes: AtomicU64::new(0) })
     }
 
     /// What the file says now. Content is compared, because two edits can share a size and a timestamp.
@@ -41,9 +45,15 @@ impl<T> Reloading<T> {
             let bytes = read(&self.path)?;
             if bytes != last.0 {
                 *last = load(&self.path, bytes, &self.parse)?;
+                self.changes.fetch_add(1, Ordering::Relaxed);
             }
         }
         Ok(last.1.clone())
+    }
+
+    /// Reads the file again, and tells how often it has been seen to change.
+    pub(crate) fn changes(&self) -> Result<u64, Diagnostic> {
+        self.current().map(|_| self.changes.load(Ordering::Relaxed))
     }
 }
 
