@@ -46,6 +46,37 @@ pub(crate) struct SecretId {
     pub(crate) kv_version: Option<String>,
 }
 
+impl SecretId {
+    /// From `PATH` or `STORE://PATH`.
+    pub(crate) fn parse(written: &str) -> Self {
+        let (store, path) = split_store(written);
+        Self { store: store.map(Into::into), path: path.into(), ..Self::default() }
+    }
+
+    /// How many bytes it holds on the heap.
+    pub(crate) fn size(&self) -> usize {
+        self.path.len()
+            + [&self.store, &self.version, &self.kv_version].into_iter().flatten().map(String::len).sum::<usize>()
+    }
+}
+
+/// `PATH` or `STORE://PATH`, without the version.
+impl fmt::Display for SecretId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.store.iter().try_for_each(|store| write!(f, "{store}://"))?;
+        f.write_str(&self.path)
+    }
+}
+
+/// The store's name, if `written` starts with one, and the path. A `://` later in a path is part of the path.
+pub(crate) fn split_store(written: &str) -> (Option<&str>, &str) {
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    match written.split_once("://") {
+        Some((store, path)) if is_name(store) => (Some(store), path),
+        _ => (None, written),
+    }
+}
+
 /// One use of one key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Reference {
@@ -56,6 +87,16 @@ pub(crate) struct Reference {
     /// Written as `<key>`, with the path in an annotation.
     pub(crate) generic: bool,
     pub(crate) place: Place,
+}
+
+impl Reference {
+    /// Whether `secrets` holds all that it needs.
+    pub(crate) fn is_answered_by(&self, secrets: &Secrets) -> bool {
+        match secrets.get(&self.secret) {
+            Some(keys) => self.may_lack != MayLack::Nothing || self.key == ALL_KEYS || keys.contains_key(&self.key),
+            None => self.may_lack == MayLack::Secret,
+        }
+    }
 }
 
 /// The key of `<path:PATH#*>`, which asks for every key of the secret.

@@ -11,3 +11,10 @@ pub(crate) fn decode<'a>(bytes: &'a [u8], name: &str) -> Result<Cow<'a, str>, Di
         _ => Err(Diagnostic::input("the file is not UTF-8 text").at(name).help("save it as UTF-8")),
     }
 }
+
+/// The start of a name from the repo, short enough for a message.
+pub(crate) fn clip(text: &str) -> String {
+    const LONGEST: usize = 256;
+    let end = text.floor_char_boundary(LONGEST);
+    format!("{}{}", &text[..end], if end < text.len() { "…" } else { "" })
+}

@@ -10,6 +10,9 @@ pub(crate) const SECRET_VERSION: &str = "avp.kubernetes.io/secret-version";
 pub(crate) const KV_VERSION: &str = "avp.kubernetes.io/kv-version";
 pub(crate) const KNOWN: [&str; 5] = [PATH, IGNORE, REMOVE_MISSING, SECRET_VERSION, KV_VERSION];
 
+/// The type of a Secret that the agent fills, and how the names of that Secret's own annotations start.
+pub(crate) const TEMPLATE: &str = "avp.kubernetes.io/template";
+
 /// The spellings that Go's `ParseBool`, and so argocd-vault-plugin, takes for true.
 pub(crate) fn is_true(text: &str) -> bool {
     matches!(text, "1" | "t" | "T" | "true" | "True" | "TRUE")
@@ -33,11 +36,12 @@ impl Annotations {
         };
         let given = |name| text(name).filter(|text| !text.is_empty());
         let flag = |name| text(name).is_some_and(|text| is_true(&text));
+        let is_template = object["type"] == TEMPLATE && object["kind"] == "Secret" && object["apiVersion"] == "v1";
         Self {
             path: text(PATH),
             version: given(SECRET_VERSION),
             kv_version: given(KV_VERSION),
-            ignore: flag(IGNORE),
+            ignore: flag(IGNORE) || is_template,
             remove_missing: flag(REMOVE_MISSING),
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{diagnostic::Diagnostic, limits::Limits};
+use crate::{diagnostic::Diagnostic, limits::Limits, workers::still_awaited};
 
 /// Modifiers may read this many times the limit on output: many `jsonPath`s over one large secret are fair use.
 const WORK_FACTOR: usize = 4;
@@ -12,11 +12,12 @@ pub(super) struct Budget<'a> {
     kept: usize,
     work: usize,
     nodes: usize,
+    bcrypt_runs: usize,
 }
 
 impl<'a> Budget<'a> {
     pub(super) fn new(limits: &'a Limits) -> Self {
-        Self { limits, kept: 0, work: 0, nodes: 0 }
+        Self { limits, kept: 0, work: 0, nodes: 0, bcrypt_runs: 0 }
     }
 
     /// Whether `bytes` more would still fit.
@@ -30,15 +31,23 @@ impl<'a> Budget<'a> {
         Ok(())
     }
 
+    /// Counts bytes that stay in the result.
     pub(super) fn keep(&mut self, bytes: usize) -> Result<(), Diagnostic> {
         self.room_for(bytes)?;
         self.kept += bytes;
         Ok(())
     }
 
+    /// Counts bytes that are read or copied on the way.
     pub(super) fn work(&mut self, bytes: usize) -> Result<(), Diagnostic> {
         self.work = self.work.saturating_add(bytes);
         self.limits.filled_output.check(self.work / WORK_FACTOR)
+    }
+
+    pub(super) fn count_bcrypt(&mut self) -> Result<(), Diagnostic> {
+        self.bcrypt_runs += 1;
+        self.limits.bcrypt.check(self.bcrypt_runs)?;
+        still_awaited()
     }
 
     /// A typed value takes far more memory than its text does.

@@ -25,11 +25,16 @@ const LENIENT_BASE64: GeneralPurpose = GeneralPurpose::new(
 );
 
 /// Whether a file may hold a placeholder or an `avp.kubernetes.io/` annotation, under any encoding.
+///
+/// A template Secret's type and annotations do not count: it is the agent's to fill.
 pub(crate) fn mentions(bytes: &[u8]) -> bool {
     static ANNOTATION: LazyLock<Finder> = LazyLock::new(|| Finder::new(annotation::PREFIX));
     let text = encoding_rs::Encoding::for_bom(bytes).map(|(encoding, _)| encoding.decode(bytes).0);
     let bytes = text.as_ref().map_or(bytes, |text| text.as_bytes());
-    let shows = |bytes: &[u8]| openings(bytes).any(|at| !is_route(bytes, at)) || ANNOTATION.find(bytes).is_some();
+    let shows = |bytes: &[u8]| {
+        openings(bytes).any(|at| !is_route(bytes, at))
+            || ANNOTATION.find_iter(bytes).any(|at| !bytes[at..].starts_with(annotation::TEMPLATE.as_bytes()))
+    };
     search(bytes, &shows, &mut (bytes.len() * EFFORT))
 }
 

@@ -4,9 +4,9 @@ use std::{ops::Range, sync::LazyLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
-use regex::Regex;
+use regex::{Match, Regex};
 
-use super::{budget::Budget, modifier, placeholder::candidates};
+use super::{budget::Budget, placeholder::candidates};
 use crate::{diagnostic::Diagnostic, manifest};
 
 #[derive(Clone, Copy)]
@@ -33,12 +33,19 @@ impl Encoding {
                 percent_encode(bytes, RESERVED).collect()
             }
             Self::Json => {
-                let quoted = quoted(modifier::text(bytes)?, budget)?;
+                let quoted = quoted(text(bytes)?, budget)?;
                 quoted[1..quoted.len() - 1].to_owned()
             }
         };
         Ok(encoded.into_bytes())
     }
+}
+
+pub(super) fn text(bytes: &[u8]) -> Result<&str, Diagnostic> {
+    str::from_utf8(bytes).map_err(|_| {
+        Diagnostic::input("the value is binary, and only UTF-8 text can stand here")
+            .help("add | base64encode, and put it in a Secret's data or a ConfigMap's binaryData")
+    })
 }
 
 /// [`manifest::quoted`], if there is room for it.
@@ -113,10 +120,13 @@ fn is_value_a_line(text: &str, width: usize) -> bool {
 }
 
 /// Each placeholder whose brackets `toJson` escaped, once or more, with one level of escapes undone.
-pub(super) fn json_fragments(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
-    static FRAGMENT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\\+u003[cC]path:[^\n]*?\\u003[eE]").expect("the pattern is valid"));
-    FRAGMENT.find_iter(text).filter_map(|found| {
+pub(super) fn json_fragments(text: &str, generic: bool) -> impl Iterator<Item = (Range<usize>, String)> {
+    static FRAGMENT: LazyLock<Regex> = LazyLock::new(|| {
+        let generic = r"(?-u:[\w.-])+ *(?:\|[^\n:]*?|\\*)";
+        Regex::new(&format!(r"\\+u003[cC](?:path:[^\n]*?|{generic})\\u003[eE]")).expect("the pattern is valid")
+    });
+    let is_wanted = move |found: &Match| generic || found.as_str().contains("path:");
+    FRAGMENT.find_iter(text).filter(is_wanted).filter_map(|found| {
         // Each level doubles every backslash. Those beyond the lowest power of two are text before the bracket.
         let backslashes = found.as_str().bytes().take_while(|byte| *byte == b'\\').count();
         let span = found.start() + backslashes - (1 << backslashes.trailing_zeros())..found.end();

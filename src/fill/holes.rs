@@ -8,19 +8,38 @@ use std::{
     ops::Range,
 };
 
-use super::placeholder::{self, Candidate, Flaw, Placeholder};
+use super::{
+    context::Generic,
+    flaw::{BAD_MODIFIER, Flaw},
+    placeholder::{self, Candidate, OPENING, Placeholder},
+};
+use crate::{diagnostic::Diagnostic, text::clip};
 
+/// One placeholder of a string.
 pub(super) struct Hole {
     /// As it was written, less its encodings.
     pub(super) source: String,
     pub(super) parsed: Result<Placeholder, Flaw>,
     /// False for one in a comment of an embedded document.
     pub(super) used: bool,
+    /// A token stands for it in an embedded document.
+    pub(super) is_token: bool,
 }
 
 impl Hole {
-    pub(super) fn is_laid_out(&self) -> bool {
-        self.parsed.as_ref().is_ok_and(Placeholder::is_laid_out)
+    /// `removable`: the string that holds it can be dropped, as `optional` asks.
+    pub(super) fn placeholder(&self, removable: bool) -> Result<&Placeholder, Diagnostic> {
+        let found = self.parsed.as_ref().map_err(|flaw| flaw.diagnostic(&self.source))?;
+        if found.is_optional() && !removable {
+            let message = format!("optional in {}: there is no entry or list item to drop", clip(&self.source));
+            let help = "in a key, an embedded document or a file that is no manifest, use | default TEXT";
+            return Err(Diagnostic::input(message).help(help).code(BAD_MODIFIER));
+        }
+        Ok(found)
+    }
+
+    pub(super) fn is_raw(&self) -> bool {
+        self.parsed.as_ref().is_ok_and(Placeholder::is_raw)
     }
 }
 
@@ -32,6 +51,10 @@ pub(super) struct Holes {
 impl Holes {
     pub(super) fn new() -> Self {
         Self { all: Vec::new(), prefix: format!("_{:016x}_", RandomState::new().hash_one(())) }
+    }
+
+    pub(super) fn used(&self) -> impl Iterator<Item = &Hole> {
+        self.all.iter().filter(|hole| hole.used)
     }
 
     pub(super) fn token(&self, index: usize) -> String {
@@ -53,11 +76,17 @@ impl Holes {
     }
 
     /// [`placeholder::candidates`], in a text where a token stands for what starts with a `<`.
-    pub(super) fn candidates<'a>(&self, text: &'a str, generic: bool) -> impl Iterator<Item = Candidate> + use<'a> {
+    pub(super) fn candidates<'a>(&self, text: &'a str, generic: Generic) -> impl Iterator<Item = Candidate> + use<'a> {
         let prefix = self.prefix.clone();
-        placeholder::candidates(text, generic).map(move |found| match text[found.span.clone()].contains(&prefix) {
-            true => Candidate { parsed: Err(Flaw::Unclosed), ..found },
-            false => found,
+        placeholder::candidates(text, generic != Generic::None).filter_map(move |found| {
+            let source = &text[found.span.clone()];
+            let parsed = match generic {
+                Generic::Words if !source.starts_with(OPENING) && !is_one_word(source) => return None,
+                _ if source.contains(&prefix) => Err(Flaw::Unclosed),
+                Generic::Words => placeholder::candidates(source, !source.starts_with(OPENING)).next()?.parsed,
+                _ => found.parsed,
+            };
+            Some(Candidate { parsed, ..found })
         })
     }
 
@@ -71,4 +100,10 @@ impl Holes {
         }
         out + &text[copied..]
     }
+}
+
+/// Whether the key of a generic candidate is one word, straight after the `<`.
+fn is_one_word(source: &str) -> bool {
+    let rest = source[1..].trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    rest.len() + 1 < source.len() && rest.trim_start().starts_with(['|', '>'])
 }

@@ -6,15 +6,19 @@ use serde_json::Value;
 
 use super::{
     annotation::{self, Annotations},
-    clip,
-    document::Format,
+    context::{Context, Generic},
+    flaw::MALFORMED,
+    format::Format,
     placeholder::Placeholder,
-    template::Context,
 };
 use crate::{
-    diagnostic::{Diagnostic, Field, ObjectId, Place},
-    secret::SecretId,
+    diagnostic::{Code, Diagnostic, Field, ObjectId, Place},
+    secret::{MayLack, SecretId},
+    text::clip,
 };
+
+/// A placeholder still holds `{{ … }}` when it is to be filled.
+pub(crate) const UNEXPANDED_TEMPLATE: Code = Code("unexpanded-template");
 
 #[derive(Clone, Copy)]
 pub(super) enum Step<'a> {
@@ -25,7 +29,7 @@ pub(super) enum Step<'a> {
 #[derive(Default)]
 pub(super) struct Scope<'a> {
     /// `None` in a file that is no manifest.
-    object: Option<ObjectId>,
+    pub(super) object: Option<ObjectId>,
     pub(super) file: Option<&'a str>,
     kind: &'a str,
     is_core: bool,
@@ -67,12 +71,47 @@ impl<'a> Scope<'a> {
         self.kind.ends_with("List") && matches!(self.path[..], [Step::Key("items"), Step::Index(_)])
     }
 
+    /// At an entry that Kubernetes decodes.
     pub(super) fn is_base64_field(&self) -> bool {
+        self.path.len() == 2 && self.is_in_base64()
+    }
+
+    /// At a mapping of such entries.
+    pub(super) fn is_base64_mapping(&self) -> bool {
+        self.path.len() == 1 && self.is_in_base64()
+    }
+
+    fn is_in_base64(&self) -> bool {
         self.is_core
             && matches!(
-                (self.kind, &self.path[..]),
-                ("Secret", [Step::Key("data"), _]) | ("ConfigMap", [Step::Key("binaryData"), _])
+                (self.kind, self.path.first()),
+                ("Secret", Some(Step::Key("data"))) | ("ConfigMap", Some(Step::Key("binaryData")))
             )
+    }
+
+    /// At a Secret's or ConfigMap's whole `data`, `stringData` or `binaryData`.
+    pub(super) fn is_data_mapping(&self) -> bool {
+        self.path.len() == 1 && self.is_in_data()
+    }
+
+    pub(super) fn is_in_data(&self) -> bool {
+        self.is_core
+            && self.holds_only_strings()
+            && matches!(self.path.first(), Some(Step::Key("data" | "stringData" | "binaryData")))
+    }
+
+    pub(super) fn is_secret(&self) -> bool {
+        self.is_core && self.kind == "Secret"
+    }
+
+    /// At the `value` of a container's environment variable.
+    pub(super) fn is_env_value(&self) -> bool {
+        matches!(self.path[..], [.., Step::Key("env"), Step::Index(_), Step::Key("value")])
+    }
+
+    pub(super) fn is_path_annotation(&self) -> bool {
+        self.object.is_some()
+            && matches!(self.path[..], [Step::Key("metadata"), Step::Key("annotations"), Step::Key(annotation::PATH)])
     }
 
     /// In a Secret or ConfigMap, only the fields that can never be strings take a typed value.
@@ -89,26 +128,43 @@ impl<'a> Scope<'a> {
         let generic = self.annotations.path.is_some();
         Context {
             format: if let Some(Step::Key(key)) = self.path.last() { Format::of(key) } else { Format::Unknown },
-            generic,
+            is_field: !self.path.is_empty(),
+            generic: if generic { Generic::Any } else { Generic::None },
             generic_under_base64: generic && self.kind == "Secret",
             base64_field: self.is_base64_field(),
             ..Context::default()
         }
     }
 
-    /// Whether a missing key removes the entry.
-    pub(super) fn is_optional(&self) -> bool {
-        self.annotations.remove_missing && matches!(self.path.last(), Some(Step::Key(_)))
+    /// What the `remove-missing` annotation lets a placeholder here lack.
+    pub(super) fn may_lack(&self, context: Context) -> MayLack {
+        let is_entry = context.is_field && matches!(self.path.last(), Some(Step::Key(_)));
+        if self.annotations.remove_missing && is_entry { MayLack::Key } else { MayLack::Nothing }
     }
 
-    /// As in argocd-vault-plugin, `secret-version` is for generic placeholders alone.
-    pub(super) fn secret(&self, found: &Placeholder) -> Result<SecretId, Diagnostic> {
+    /// The secret that a placeholder names here. `source` is the placeholder as written.
+    pub(super) fn secret(&self, found: &Placeholder, source: &str) -> Result<SecretId, Diagnostic> {
         let Annotations { path, version, kv_version, .. } = &self.annotations;
+        // As in argocd-vault-plugin, `secret-version` is for generic placeholders alone.
         let (path, version) = if found.path.is_some() { (&found.path, &found.version) } else { (path, version) };
-        let path = path.clone().filter(|path| !path.is_empty()).ok_or_else(|| {
-            Diagnostic::input(format!("<{}> has no secret: {} is empty", clip(&found.key), annotation::PATH))
-                .help("give the annotation the secret's path")
-        })?;
-        Ok(SecretId { store: None, path, version: version.clone(), kv_version: kv_version.clone() })
+        let secret = SecretId::parse(path.as_deref().unwrap_or_default());
+        if secret.path.is_empty() {
+            return Err(Diagnostic::input(format!(
+                "<{}> has no secret: {} is empty",
+                clip(&found.key),
+                annotation::PATH
+            ))
+            .help("give the annotation the secret's path")
+            .code(MALFORMED));
+        }
+        if [&secret.path, &found.key].into_iter().chain(version).any(|part| part.contains("{{")) {
+            let help = format!(
+                "if an ApplicationSet or a chart expands it later, annotate this object with {}: \"true\"",
+                annotation::IGNORE
+            );
+            let message = format!("{} names its secret by a template that nothing has expanded", clip(source));
+            return Err(Diagnostic::input(message).help(help).code(UNEXPANDED_TEMPLATE));
+        }
+        Ok(SecretId { version: version.clone(), kv_version: kv_version.clone(), ..secret })
     }
 }

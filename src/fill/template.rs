@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use super::{
-    Options, detect,
-    document::{self, Document, Format, Recognised},
+    context::{Context, Generic},
+    detect,
+    document::{self, Document, Recognised},
     encoding::{self, Encoding},
     holes::{Hole, Holes},
     modifier::Modifier,
+    options::Options,
     placeholder::{self, Flaw, Placeholder},
     unparsed::Surroundings,
 };
@@ -32,39 +34,6 @@ pub(super) enum Template {
 pub(super) type Slot = (Range<usize>, Template);
 pub(super) type Built<T> = Result<T, Diagnostic>;
 
-/// Where a string stands.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Context {
-    /// What its key says that it holds.
-    pub(super) format: Format,
-    /// `<key>` is a placeholder here.
-    pub(super) generic: bool,
-    /// And also if the whole string is base64.
-    pub(super) generic_under_base64: bool,
-    /// Kubernetes decodes this field, wherever its lines break.
-    pub(super) base64_field: bool,
-    /// It was cut from a longer text, so it is no whole value.
-    pub(super) excerpt: bool,
-    /// It is a double-quoted scalar of an embedded document.
-    pub(super) double_quoted: bool,
-    /// The number of encodings and documents around it.
-    pub(super) depth: usize,
-}
-
-impl Context {
-    pub(super) fn inner(&self) -> Self {
-        Self { depth: self.depth + 1, ..Self::default() }
-    }
-
-    fn excerpt(&self) -> Self {
-        Self { excerpt: true, ..self.inner() }
-    }
-
-    fn may_hold(&self, text: &str) -> bool {
-        self.generic_under_base64 || self.generic && text.contains('<') || detect::may_hold(text.as_bytes())
-    }
-}
-
 /// `None` if `text` stays as it is.
 pub(super) fn plan(text: &str, context: Context, options: &Options) -> Built<Option<(Template, Holes)>> {
     if !context.may_hold(text) {
@@ -88,7 +57,7 @@ impl Builder<'_> {
             return Ok(None);
         }
         self.options.limits.encodings.check(context.depth)?;
-        if let Some(template) = self.mistake(text, context)? {
+        if let Some(template) = self.whole_flawed(text, context)? {
             return Ok(Some(template));
         }
         if let Some(template) = self.whole_base64(text, context)? {
@@ -100,7 +69,7 @@ impl Builder<'_> {
         }
         let mut slots = self.slots(text, context)?;
         if let Recognised::Broken(line) = found {
-            self.guard(text, &mut slots, line);
+            self.mark_unparsed(text, &mut slots, line);
         }
         if let [(span, Template::Hole { index, bare })] = &mut slots[..]
             && span.len() == text.len()
@@ -110,11 +79,11 @@ impl Builder<'_> {
         Ok(Template::text(text.as_bytes(), slots))
     }
 
-    fn guard(&self, text: &str, slots: &mut [Slot], broken_line: usize) {
+    fn mark_unparsed(&self, text: &str, slots: &mut [Slot], broken_line: usize) {
         let spans: Vec<_> = slots.iter().map(|(span, _)| span.clone()).collect();
         for ((_, template), around) in slots.iter_mut().zip(Surroundings::of(text, &spans, broken_line)) {
             if let Template::Hole { index, .. } = *template
-                && self.holes.all[index].parsed.as_ref().is_ok_and(|found| !found.is_laid_out() && !found.is_escaped())
+                && self.holes.all[index].parsed.as_ref().is_ok_and(|found| !found.is_raw() && !found.is_escaped())
             {
                 *template = Template::Unparsed(index, around);
             }
@@ -130,21 +99,21 @@ impl Builder<'_> {
     pub(super) fn add(&mut self, source: &str, parsed: Result<Placeholder, Flaw>, used: bool) -> Built<usize> {
         self.options.limits.placeholders.check(self.holes.all.len() + 1)?;
         let source = self.holes.replace(source, |hole| &hole.source);
-        self.holes.all.push(Hole { source, parsed, used });
+        self.holes.all.push(Hole { source, parsed, used, is_token: !used });
         Ok(self.holes.all.len() - 1)
     }
 
     fn ends_with(&self, index: usize, modifier: &Modifier) -> bool {
-        self.holes.all[index].parsed.as_ref().is_ok_and(|found| found.modifiers.last() == Some(modifier))
+        self.holes.all[index].parsed.as_ref().is_ok_and(|found| found.last_modifier() == Some(modifier))
     }
 
     /// A whole value that starts like a placeholder and is none.
-    fn mistake(&mut self, text: &str, context: Context) -> Built<Option<Template>> {
+    fn whole_flawed(&mut self, text: &str, context: Context) -> Built<Option<Template>> {
         let text = text.trim();
         if context.excerpt || !text.starts_with(placeholder::OPENING) || text.contains('\n') {
             return Ok(None);
         }
-        match self.holes.candidates(text, false).next().map(|found| (found.parsed, found.span.end)) {
+        match self.holes.candidates(text, Generic::None).next().map(|found| (found.parsed, found.span.end)) {
             Some((Err(flaw), end)) if flaw == Flaw::Unclosed || flaw.may_be_text() && end == text.len() => {
                 Ok(Some(Template::Hole { index: self.add(&text[..end], Err(flaw), true)?, bare: false }))
             }
@@ -157,8 +126,7 @@ impl Builder<'_> {
         if !context.base64_field && digits.contains('\n') && !encoding::is_wrapped_base64(digits) {
             return Ok(None);
         }
-        let inner = Context { format: context.format, generic: context.generic_under_base64, ..context.inner() };
-        let Some(template) = self.base64(digits, inner)? else { return Ok(None) };
+        let Some(template) = self.base64(digits, context.under_whole_base64())? else { return Ok(None) };
         let kept = if context.base64_field { digits } else { text };
         Ok(Template::text(kept.as_bytes(), vec![(0..digits.len(), template)]))
     }
@@ -179,7 +147,7 @@ impl Builder<'_> {
         self.options.limits.encodings.check(context.depth)?;
         let (mut slots, mut at) = (Vec::new(), 0);
         for chunk in bytes.utf8_chunks() {
-            slots.extend(shifted(self.slots(chunk.valid(), Context { generic: false, ..context })?, at));
+            slots.extend(shifted(self.slots(chunk.valid(), context.without_generic())?, at));
             at += chunk.valid().len() + chunk.invalid().len();
         }
         Ok(Template::text(bytes, slots))
@@ -187,7 +155,7 @@ impl Builder<'_> {
 
     /// Each kind of slot is looked for in what the kinds before it left over.
     fn slots(&mut self, text: &str, context: Context) -> Built<Vec<Slot>> {
-        let mut slots: Vec<Slot> = Vec::new();
+        let (context, mut slots) = (context.unless_markup(text), Vec::<Slot>::new());
         for find in [Self::tokens, Self::placeholders, Self::json_escaped, Self::percent_encoded, Self::base64_encoded]
         {
             let mut at = 0;
@@ -210,8 +178,8 @@ impl Builder<'_> {
         let mut slots = Vec::new();
         for (span, index) in tokens {
             self.holes.all[index].used = true;
-            // One that is laid out stays a token until the outermost document is proven.
-            if !self.holes.all[index].is_laid_out() {
+            // A raw value may change the document, so its token stays until the outermost one has been checked.
+            if !self.holes.all[index].is_raw() {
                 slots.push((span, self.hole(index, context)));
             }
         }
@@ -235,7 +203,8 @@ impl Builder<'_> {
 
     fn json_escaped(&mut self, text: &str, context: Context) -> Built<Vec<Slot>> {
         let mut slots = Vec::new();
-        for (span, plain) in encoding::json_fragments(text) {
+        let generic = context.excerpt().unless_markup(text).generic != Generic::None;
+        for (span, plain) in encoding::json_fragments(text, generic) {
             slots.extend(self.string(&plain, context.excerpt())?.map(|found| (span, found.under(Encoding::Json))));
         }
         Ok(slots)
@@ -267,13 +236,13 @@ impl Builder<'_> {
         let mut slots = Vec::new();
         for span in encoding::base64_runs(text) {
             let run = &text[span.clone()];
-            if let Some(template) = self.base64(run, context.inner())? {
+            if let Some(template) = self.base64(run, context.under_base64())? {
                 slots.push((span, template));
             } else if run.contains('/') {
                 // The slashes may be those of a path.
                 let mut at = span.start;
                 for part in run.split('/') {
-                    slots.extend(self.base64(part, context.inner())?.map(|found| (at..at + part.len(), found)));
+                    slots.extend(self.base64(part, context.under_base64())?.map(|found| (at..at + part.len(), found)));
                     at += part.len() + 1;
                 }
             }
@@ -283,6 +252,17 @@ impl Builder<'_> {
 }
 
 impl Template {
+    /// Whether `optional` may drop the string. It may not drop a whole document for the sake of one of its entries.
+    pub(super) fn is_removable(&self, context: Context) -> bool {
+        context.is_field
+            && match self {
+                Self::Hole { .. } => true,
+                Self::Text { slots, .. } => slots.iter().all(|(_, inner)| inner.is_removable(context)),
+                Self::Encoded(_, inner) => inner.is_removable(context),
+                Self::Document(_) | Self::Unparsed(..) => false,
+            }
+    }
+
     fn text(source: &[u8], mut slots: Vec<Slot>) -> Option<Self> {
         match &slots[..] {
             [] => None,

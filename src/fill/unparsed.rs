@@ -28,7 +28,7 @@ pub(super) struct Surroundings {
 }
 
 impl Surroundings {
-    /// One for each of `spans`, which are in order and each on one line.
+    /// One for each of `spans`, which are in order. A span counts for the line on which it starts.
     pub(super) fn of(text: &str, spans: &[Range<usize>], broken_line: usize) -> Vec<Self> {
         let (mut found, mut spans) = (Vec::new(), spans.iter().peekable());
         let (mut start, mut block_parent) = (0, None);

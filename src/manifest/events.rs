@@ -22,6 +22,9 @@ const INNER_BOM: &str = "\u{fdd0}";
 static TAG_AT_COMMA: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"!(?:<[!-;=?-~]*>|[-0-9A-Za-z_;/?:@&=+$.%!~*'()]*),").expect("the pattern is valid"));
 
+pub(super) const NO_BREAK_SPACE_HELP: &str =
+    "a no-break space (U+00A0), as web pages have, is text to YAML: replace it with an ordinary space";
+
 pub(super) struct Event {
     pub(super) data: EventData,
     pub(super) span: Range<usize>,
@@ -92,6 +95,7 @@ impl<'a> Events<'a> {
         let offset = mark.map_or(0, |mark| self.offset(mark.index));
         let help = match problem {
             _ if self.text.as_bytes().get(offset) == Some(&b'\t') => "indent with spaces, not tabs",
+            _ if self.has_no_break_space_near(offset) => NO_BREAK_SPACE_HELP,
             "found unknown escape character" => "in double quotes, write a backslash as \\\\ and an apostrophe as '",
             "found unexpected ':'" => "inside [] or {}, put a space after the colon, or quote the value",
             "found unexpected end of stream" => "close the quote",
@@ -103,6 +107,15 @@ impl<'a> Events<'a> {
         };
         let cause = error.context().map_or_else(|| problem.to_owned(), |context| format!("{problem} {context}"));
         Unreadable::new(offset, &cause, help)
+    }
+
+    /// Whether one stands where YAML needs a space, on the line of `offset` or the one above.
+    fn has_no_break_space_near(&self, offset: usize) -> bool {
+        let (before, after) = self.text.split_at(self.text.floor_char_boundary(offset));
+        let start = before.rmatch_indices('\n').nth(1).map_or(0, |(at, _)| at + 1);
+        self.text[start..before.len() + after.find('\n').unwrap_or(after.len())]
+            .lines()
+            .any(|line| line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}'))
     }
 }
 

@@ -114,6 +114,14 @@ fn check_identity(object: &Value, what: &str) -> Result<(), Diagnostic> {
         let shape = if object.is_array() { "it is a list" } else { "it is a single value" };
         return Err(refuse(shape).help("write one mapping, with apiVersion and kind, in each document"));
     };
+    // Indentation by no-break spaces lifts a line to the top level, and one after a colon makes text of an entry.
+    let has_no_break_space = |(key, value): (&String, &Value)| {
+        let takes_entries = matches!(key.as_str(), "metadata" | "spec" | "data" | "stringData");
+        key.starts_with('\u{a0}') || takes_entries && value.as_str().is_some_and(|text| text.contains(":\u{a0}"))
+    };
+    if fields.iter().any(has_no_break_space) {
+        return Err(refuse("its entries are not where they seem to be").help(events::NO_BREAK_SPACE_HELP));
+    }
     let absent = |field: &&str| fields.get(*field).and_then(Value::as_str).is_none_or(str::is_empty);
     let missing: Vec<_> = ["apiVersion", "kind"].into_iter().filter(absent).collect();
     if missing.is_empty() {

@@ -22,6 +22,9 @@ secrets:
     nothing: null
     map: {A: eA==, B: eQ==}
     binary: {base64: /wAB}
+  corp://app: {user: other}
+  small: {a: b, "n": 1, nothing: null}
+  mixed: {a: b, bin: {base64: /wAB}}
 cases:
   - {about: quote adds quotes among text, text: "P=<path:app#hard | quote>", want: "P=\"p: a\\\"s's #w\\\\o{r}d\""}
   - {about: quote alone only keeps a string, text: "<path:app#count | quote>", want: "3"}
@@ -101,7 +104,49 @@ cases:
   - {about: an empty path in an embedded document, key: c.yaml, text: "a: <path:#user>\nb: x<path:#user>", error: [malformed]}
   - {about: an empty version among text, text: "u=<path:app#user#>", error: [malformed]}
   - {about: a quote shows other text, text: 'grep "<path:" . ## a > b', want: 'grep "<path:" . ## a > b'}
-  - {about: folded in text, key: a.txt, text: "a: b <path:app#user\n  | trim>", error: [closing, one line]}
+  - {about: folded in text before a bar, key: a.txt, text: "a: b <path:app#user\n  | trim> c", want: "a: b admin c"}
+  - {about: folded among the modifiers, key: a.txt, text: "<path:app#json |\r\n  jsonPath\r\n  {.big}>", want: "1000000"}
+  - {about: folded inside a key, key: a.txt, text: "a: <path:app#one\n  two | trim>", error: [closing, one line]}
+  - {about: the next line closes nothing else, key: a.txt, text: "a: <path:app#user | trim\n  b: >", error: [closing]}
+  - {about: a path with no key among text, key: a.sh, text: 'dump "<path:secret/data/db/uri>"', error: [names no key]}
+  - {about: also with a modifier, text: "u=<path:ns:app | trim>", error: [names no key]}
+  - {about: a template in a path, text: "<path:{{.env}}/app#user>", error: [template, ignore]}
+  - {about: a brace may follow a modifier's name, text: "<path:app#json|jsonPath{.big}>", want: "1000000"}
+  - {about: sha1sum, text: "<path:app#user | sha1sum>", want: d033e22ae348aeb5660fc2140aec35850c4da997}
+  - about: sha512sum
+    text: "<path:app#user | sha512sum>"
+    want: c7ad44cbad762a5da0a452f9e854fdc1e0e7a52a38015f23f3eab1d80b931dd472634dfac71cd34ebc35d16ab7fb8a90c81f975113d6c7538dc69dd8de9077ec
+  - {about: bcrypt cuts no value short, text: "<path:app#json | bcrypt>", error: [72 bytes]}
+  - {about: htpasswd needs a user, text: "<path:app#user | htpasswd>", error: [user name]}
+  - {about: with no colon, text: "<path:app#user | htpasswd a:b>", error: [no colon]}
+  - {about: a named store, text: "<path:corp://app#user>/<path:app#user>", want: other/admin}
+  - {about: a store and no path, text: "<path:corp://#user>", error: [malformed]}
+  - about: a default for a secret, a key and a null, and for nothing else
+    text: "<path:gone#x | default a> <path:app#x | default 'b  c'> <path:app#nothing|default\"\"> <path:app#user | default d>"
+    want: "a b  c  admin"
+  - about: only the modifiers after a default apply to it
+    text: "<path:app#x | jsonPath {.a} | default a | base64encode> <path:app#user | base64encode | default a>"
+    want: YQ== YWRtaW4=
+  - {about: a default takes JSON's escapes, text: '<path:app#x | default "a\u007cb\u003e">', want: "a|b>"}
+  - {about: a default inside JSON, text: '{"a": "<path:app#x | default \"b c\">"}', want: '{"a": "b c"}'}
+  - {about: a default covers no other fault, text: "<path:app#json | jsonPath {.gone} | default a>", error: [gone]}
+  - {about: several words need quotes, text: "<path:app#x | default a b>", error: [quotes]}
+  - {about: one fallback, text: "<path:app#x | default a | optional>", error: [only one]}
+  - about: optional drops an entry or an item
+    object: {kind: Thing, a: "x<path:gone#x | optional>", l: ["<path:app#x|optional>", b, "<path:app#count | quote | optional>"]}
+    want: {kind: Thing, l: [b, "3"]}
+  - {about: optional excuses no other placeholder, text: "<path:app#x | optional><path:app#y>", error: ['no key "y"']}
+  - {about: optional drops no whole document, key: c.yaml, text: "a: <path:app#user | optional>", error: [default]}
+  - about: every key, as text and in base64
+    object: {apiVersion: v1, kind: Secret, stringData: "<path:small#*>", data: "<path:mixed#*>"}
+    want: {apiVersion: v1, kind: Secret, stringData: {a: b, "n": "1"}, data: {a: Yg==, bin: /wAB}}
+  - {about: every key among text, text: "all=<path:small#*>", want: 'all={"a":"b","n":1}'}
+  - {about: every key in a document, key: c.yaml, text: "all: <path:small#*>", want: 'all: {"a":"b","n":1}'}
+  - {about: every key and one is binary, text: "<path:mixed#*>", error: ['"bin" is binary']}
+  - about: data must be a mapping
+    object: {apiVersion: v1, kind: Secret, data: "<path:small#* | base64encode>"}
+    error: [must be a mapping]
+  - {about: a fill expands no variable, text: "<path:${ARGOCD_ENV_A}#x | default a>", error: [not expanded]}
   - {about: a search is no placeholder, text: &grep 'grep "<path:" . # all; grep <path:.*#', want: *grep}
   - {about: broken YAML and a comment sign, key: c.yaml, text: "a: <path:app#hash>\nv: @v@", error: [does not parse, line 2]}
   - {about: broken YAML and a line break, key: c.yaml, text: "a: |\n  <path:app#lines>\nv: @v@", error: [does not parse]}
@@ -164,17 +209,35 @@ cases:
     want: {apiVersion: v1, kind: Secret, data: {A: eA==, B: eQ==}}
   - {about: keys collide, object: {kind: Thing, "<path:app#user>": 1, admin: 2}, error: [another key]}
   - {about: a space cuts a placeholder, object: {kind: Thing, a: [{"<path": "app#user>"}]}, error: [space]}
-  - about: generic placeholders under base64 in a Secret, and in a document, but not under escapes or in a key
+  - about: generic placeholders under base64 in a Secret, and in a document, but not in escaped markup or in a key
     object:
       kind: Secret
       metadata: &generic {annotations: {avp.kubernetes.io/path: app}}
       data: {a: PHVzZXI+, <b>: /zxiPg==}
-      stringData: {j: '{"a": "<lines>", "b": "\u003cb\u003e"}'}
+      stringData: {j: '{"a": "<lines>", "b": "\u003cb\u003ex\u003c/b\u003e"}'}
     want:
       kind: Secret
       metadata: *generic
       data: {a: YWRtaW4=, <b>: /zxiPg==}
-      stringData: {j: '{"a": "one\ntwo\n", "b": "\u003cb\u003e"}'}
+      stringData: {j: '{"a": "one\ntwo\n", "b": "\u003cb\u003ex\u003c/b\u003e"}'}
+  - about: generic placeholders under escapes and nested base64
+    object:
+      kind: Secret
+      metadata: *generic
+      stringData: {j: '{"a": "\u003chash\u003e", "b": "PHVzZXI+"}', a.sh: 'x \u003clines\u003e %3Cat%3E'}
+    want:
+      kind: Secret
+      metadata: *generic
+      stringData: {j: '{"a": "a #b", "b": "YWRtaW4="}', a.sh: 'x one\ntwo\n p%40ss%2Fw%20rd%261'}
+  - about: encoded markup, comparisons and routes are no generic placeholders
+    object: &encoded
+      kind: Secret
+      metadata: *generic
+      stringData: {j: '{"x": "PGE+YjwvYT4=", "c": "a \u003c b, c \u003e d", "r": "/\u003cpath:rest\u003e"}'}
+    want: *encoded
+  - about: a template Secret is the agent's
+    object: &template {apiVersion: v1, kind: Secret, type: avp.kubernetes.io/template, stringData: {a: "<path:gone#x>"}}
+    want: *template
   - about: each item of a List is an object of its own
     object:
       kind: List

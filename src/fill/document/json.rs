@@ -1,9 +1,8 @@
 //! JSON as a positioned tree. YAML's parser will not do: it refuses surrogate pairs, long keys and some tabs.
 
-use super::Format;
 use crate::{
     diagnostic::Diagnostic,
-    fill::holes::Holes,
+    fill::{format::Format, holes::Holes},
     limits::Limits,
     manifest::{
         self, Unreadable,

@@ -1,19 +1,20 @@
 //! YAML and JSON inside a string: recognised, filled one scalar at a time, and parsed again as proof.
 
-mod format;
 mod guess;
 mod json;
 mod proof;
+mod rewrite;
 mod scalar;
 mod write;
 
 use std::{collections::BTreeSet, ops::Range};
 
-pub(super) use self::format::Format;
 use super::{
+    context::{Context, Generic},
+    format::Format,
     holes::Holes,
     placeholder::{self, Flaw},
-    template::{Builder, Built, Context, Template},
+    template::{Builder, Built, Template},
 };
 use crate::{
     diagnostic::Kind,
@@ -71,7 +72,7 @@ pub(super) fn recognise(builder: &mut Builder, text: &str, context: Context) -> 
         return Ok(Recognised::Text);
     }
     let first_hole = builder.holes.all.len();
-    let skeleton = tokenise(builder, text, context.generic)?;
+    let skeleton = tokenise(builder, text, context.unless_markup(text).generic)?;
     let own_holes = first_hole..builder.holes.all.len();
     let limits = &builder.options.limits;
     let is_guess = context.format == Format::Unknown;
@@ -120,7 +121,7 @@ impl Document {
     }
 }
 
-fn tokenise(builder: &mut Builder, text: &str, generic: bool) -> Built<String> {
+fn tokenise(builder: &mut Builder, text: &str, generic: Generic) -> Built<String> {
     let (mut skeleton, mut copied) = (String::new(), 0);
     for found in builder.holes.candidates(text, generic) {
         let source = &text[found.span.clone()];
@@ -143,24 +144,24 @@ fn yaml(skeleton: &str, holes: &mut Holes, limits: &Limits) -> Built<Option<(Vec
     if let Some(roots) = collections(skeleton, holes, limits)? {
         return Ok(Some((roots, None)));
     }
-    let (mut commented, mut laid_out) = (String::new(), Vec::new());
+    let (mut commented, mut raw) = (String::new(), Vec::new());
     for line in skeleton.split_inclusive('\n') {
         let (indentation, rest) = line.split_at(line.len() - line.trim_start().len());
         commented += indentation;
         if let Some((span, index)) = holes.tokens(rest).next()
             && span.len() == rest.trim_end().len()
-            && holes.all[index].is_laid_out()
+            && holes.all[index].is_raw()
         {
             commented += &holes.comment_mark();
-            laid_out.push(index);
+            raw.push(index);
         }
         commented += rest;
     }
-    if laid_out.is_empty() {
+    if raw.is_empty() {
         return Ok(None);
     }
     let Some(roots) = collections(&commented, holes, limits)? else { return Ok(None) };
-    laid_out.into_iter().for_each(|index| holes.all[index].used = true);
+    raw.into_iter().for_each(|index| holes.all[index].used = true);
     Ok(Some((roots, Some(commented))))
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Document, Syntax, json};
 use crate::{
     diagnostic::{Diagnostic, Kind},
-    fill::{render::Renderer, template::Built},
+    fill::{template::Built, writer::Writer},
     manifest::{
         Unreadable,
         scalar::is_string,
@@ -28,11 +28,11 @@ impl Want {
 }
 
 /// Whether `filled` is `document` with each edit's want in its place, and no other change.
-pub(super) fn holds(document: &Document, wants: &[Want], filled: &str, renderer: &Renderer) -> Built<bool> {
+pub(super) fn holds(document: &Document, wants: &[Want], filled: &str, writer: &Writer) -> Built<bool> {
     let parsed = match document.syntax {
-        Syntax::Json if !json::is_valid_with_tokens(filled, renderer.holes) => return Ok(false),
-        Syntax::Json => json::parse(filled, renderer.budget.limits),
-        Syntax::Yaml => tree::parse(filled, renderer.budget.limits),
+        Syntax::Json if !json::is_valid_with_tokens(filled, writer.holes) => return Ok(false),
+        Syntax::Json => json::parse(filled, writer.budget.limits),
+        Syntax::Yaml => tree::parse(filled, writer.budget.limits),
     };
     let roots = match parsed {
         Ok(roots) => roots,
@@ -42,7 +42,7 @@ pub(super) fn holds(document: &Document, wants: &[Want], filled: &str, renderer:
     let wants = document.edits.iter().map(|edit| edit.span.clone()).zip(wants).collect();
     let mut proof = Proof { wants, filled, collides: false };
     let holds = proof.all_match(&document.roots, &roots);
-    if holds && proof.collides && !renderer.masking {
+    if holds && proof.collides && !writer.masking {
         return Err(Diagnostic::input("a filled key equals another key of its mapping in the embedded document")
             .help("give each key a value of its own"));
     }

@@ -10,8 +10,8 @@ use crate::{
     fill::{
         encoding,
         modifier::{self, printed},
-        render::Renderer,
         template::Built,
+        writer::Writer,
     },
     manifest::{
         needs_escape,
@@ -32,7 +32,7 @@ pub(super) struct Scalar<'a> {
     pub(super) edit: &'a Edit,
     pub(super) source: &'a str,
     pub(super) syntax: Syntax,
-    pub(super) renderer: &'a Renderer<'a>,
+    pub(super) writer: &'a Writer<'a>,
 }
 
 impl Scalar<'_> {
@@ -54,13 +54,13 @@ impl Scalar<'_> {
     }
 
     pub(super) fn quoted(&self, want: &str) -> Built<String> {
-        if self.edit.style != Style::DoubleQuoted && self.renderer.holes.tokens(want).next().is_some() {
+        if self.edit.style != Style::DoubleQuoted && self.writer.holes.tokens(want).next().is_some() {
             let message = "a value needs quotes around a scalar that also holds a raw or indent placeholder";
             return Err(
                 Diagnostic::input(message).help("remove raw and indent there: values are fitted in without them")
             );
         }
-        let mut out = encoding::quoted(want, self.renderer.budget)?;
+        let mut out = encoding::quoted(want, self.writer.budget)?;
         if self.is_block() {
             out += self.after_header();
             out += self.blank_lines();
@@ -74,7 +74,7 @@ impl Scalar<'_> {
 
     /// The source with each value in place of its token; in a block, indented to fit.
     fn as_it_is(&self) -> Built<Option<String>> {
-        let Renderer { holes, budget, .. } = self.renderer;
+        let Writer { holes, budget, .. } = self.writer;
         let margin = if self.is_block() { self.margin() } else { 0 };
         let (newline, mut out, mut copied) = (self.newline(), String::new(), 0);
         for (span, index) in holes.tokens(self.source) {
@@ -82,9 +82,9 @@ impl Scalar<'_> {
             copied = span.end;
             match &holes.all[index] {
                 hole if !hole.used => out += &hole.source,
-                hole if hole.is_laid_out() => out += &self.source[span],
+                hole if hole.is_raw() => out += &self.source[span],
                 _ => {
-                    let Ok(value) = self.renderer.hole(index, false).map(printed) else { return Ok(None) };
+                    let Ok(value) = self.writer.hole(index, false).map(printed) else { return Ok(None) };
                     let Ok(value) = str::from_utf8(&value) else { return Ok(None) };
                     out += &modifier::indent(value, margin, newline, budget)?;
                     if value.ends_with('\n') && !self.source[copied..].starts_with(['\n', '\r']) {
@@ -103,7 +103,7 @@ impl Scalar<'_> {
             Some(body) if body.ends_with('\n') => ("|+", body),
             Some(body) => ("|", body),
         };
-        let body = modifier::indent(&format!("\n{body}"), self.margin(), self.newline(), self.renderer.budget)?;
+        let body = modifier::indent(&format!("\n{body}"), self.margin(), self.newline(), self.writer.budget)?;
         let end = match self.blank_lines() {
             _ if header == "|+" => self.newline(),
             "" if header == "|" => self.newline(),
@@ -163,7 +163,7 @@ impl Scalar<'_> {
             (true, false) => ("{k: ", "}"),
             (true, true) => ("{", ": v}"),
         };
-        let roots = tree::parse(&format!("{before}{source}{after}"), self.renderer.budget.limits).unwrap_or_default();
+        let roots = tree::parse(&format!("{before}{source}{after}"), self.writer.budget.limits).unwrap_or_default();
         let Some(Shape::Mapping(entries)) = roots.first().map(|root| &root.shape) else { return false };
         entries.first().is_some_and(|(key, value)| {
             let node = if after.starts_with(':') { key } else { value };

@@ -8,52 +8,53 @@ use super::{
 use crate::{
     diagnostic::{Diagnostic, Kind},
     fill::{
-        modifier::{self, printed},
-        render::Renderer,
+        encoding,
+        modifier::printed,
         template::{Built, Template},
+        writer::Writer,
     },
     manifest::{self, Unreadable, tree::Style},
     secret::SecretValue,
 };
 
 impl Document {
-    pub(in crate::fill) fn render(&self, renderer: &Renderer) -> Built<Vec<u8>> {
+    pub(in crate::fill) fn render(&self, writer: &Writer) -> Built<Vec<u8>> {
         let (mut wants, mut size) = (Vec::new(), 0);
         for edit in &self.edits {
-            let want = self.want(edit, renderer)?;
+            let want = self.want(edit, writer)?;
             size += want.text().len();
-            renderer.budget.room_for(size)?;
+            writer.budget.room_for(size)?;
             wants.push(want);
         }
         // A scalar that reads well alone may still join what follows it. In quotes it cannot.
         for keep_styles in [true, false] {
-            let text = self.write(&wants, keep_styles, renderer)?;
-            if proof::holds(self, &wants, &text, renderer)? {
-                return self.settle_tokens(&text, renderer);
+            let text = self.write(&wants, keep_styles, writer)?;
+            if proof::holds(self, &wants, &text, writer)? {
+                return self.settle_tokens(&text, writer);
             }
         }
         Err(Diagnostic::input("the value cannot be put into the embedded document without changing the rest")
             .help("put the placeholder in double quotes, or lay the value out with | raw or | indent"))
     }
 
-    fn want(&self, edit: &Edit, renderer: &Renderer) -> Built<Want> {
-        let value = renderer.value(&edit.template)?;
+    fn want(&self, edit: &Edit, writer: &Writer) -> Built<Want> {
+        let value = writer.value(&edit.template)?;
         let is_typed = matches!(value, SecretValue::Typed(_));
-        let text = modifier::text(&printed(value))?.to_owned();
+        let text = encoding::text(&printed(value))?.to_owned();
         let stands_alone = matches!(edit.template, Template::Hole { bare: false, .. })
             && edit.style == Style::Plain
             && !edit.tagged
             && !edit.position.is_key;
-        if !stands_alone || !is_typed && !has_json_type(&text, renderer)? {
+        if !stands_alone || !is_typed && !has_json_type(&text, writer)? {
             return Ok(Want::Text(text));
         }
         Ok(Want::Json(if self.syntax == Syntax::Yaml { json::for_yaml(text.trim()) } else { text.trim().to_owned() }))
     }
 
-    fn write(&self, wants: &[Want], keep_styles: bool, renderer: &Renderer) -> Built<String> {
+    fn write(&self, wants: &[Want], keep_styles: bool, writer: &Writer) -> Built<String> {
         let (mut out, mut copied) = (String::new(), 0);
         for (edit, want) in self.edits.iter().zip(wants) {
-            let scalar = Scalar { edit, source: &self.skeleton[edit.span.clone()], syntax: self.syntax, renderer };
+            let scalar = Scalar { edit, source: &self.skeleton[edit.span.clone()], syntax: self.syntax, writer };
             let written = match want {
                 Want::Json(json) => json.clone(),
                 Want::Text(text) => match keep_styles.then(|| scalar.in_style(text)).transpose()?.flatten() {
@@ -62,7 +63,7 @@ impl Document {
                 },
             };
             out += &self.skeleton[copied..edit.span.start];
-            renderer.budget.room_for(out.len() + written.len())?;
+            writer.budget.room_for(out.len() + written.len())?;
             out += &written;
             copied = edit.span.end;
         }
@@ -70,17 +71,17 @@ impl Document {
     }
 
     /// The tokens that are left stand in comments, or for values that their author lays out.
-    fn settle_tokens(&self, text: &str, renderer: &Renderer) -> Built<Vec<u8>> {
-        let Renderer { holes, budget, .. } = renderer;
+    fn settle_tokens(&self, text: &str, writer: &Writer) -> Built<Vec<u8>> {
+        let Writer { holes, budget, .. } = writer;
         let text = text.replace(&holes.comment_mark(), "");
         let (mut out, mut copied) = (Vec::new(), 0);
         for (span, index) in holes.tokens(&text) {
             let value = match &holes.all[index] {
                 hole if !hole.used => hole.source.clone().into_bytes(),
-                hole if self.in_comments.contains(&index) && !hole.is_laid_out() => {
-                    for_comment(printed(renderer.hole(index, false)?))?
+                hole if self.in_comments.contains(&index) && !hole.is_raw() => {
+                    for_comment(printed(writer.hole(index, false)?))?
                 }
-                _ if self.own_holes.contains(&index) => printed(renderer.hole(index, false)?),
+                _ if self.own_holes.contains(&index) => printed(writer.hole(index, false)?),
                 _ => continue,
             };
             budget.append(&mut out, &text.as_bytes()[copied..span.start])?;
@@ -93,7 +94,7 @@ impl Document {
 }
 
 fn for_comment(value: Vec<u8>) -> Built<Vec<u8>> {
-    if modifier::text(&value)?.contains(|c| manifest::needs_escape(c) && c != '\t') {
+    if encoding::text(&value)?.contains(|c| manifest::needs_escape(c) && c != '\t') {
         return Err(Diagnostic::input("the value would break out of a comment of the embedded YAML")
             .help("give the comment a line of its own, or add | trim or | raw"));
     }
@@ -102,11 +103,11 @@ fn for_comment(value: Vec<u8>) -> Built<Vec<u8>> {
 
 /// Whether `text` is a JSON number, boolean, object or array. Blanks around a number would be lost, so they make
 /// it a string.
-fn has_json_type(text: &str, renderer: &Renderer) -> Built<bool> {
+fn has_json_type(text: &str, writer: &Writer) -> Built<bool> {
     if !manifest::json::is_valid(text) {
         return Ok(false);
     }
-    match manifest::json::parse(text, renderer.budget.limits) {
+    match manifest::json::parse(text, writer.budget.limits) {
         Ok(value) if value.is_object() || value.is_array() => Ok(true),
         Ok(value) => Ok((value.is_number() || value.is_boolean()) && text.trim() == text),
         Err(Unreadable { fault, .. }) if fault.kind == Kind::Limit => Err(fault),

@@ -4,7 +4,10 @@ mod properties;
 use serde_json::Value;
 
 use super::*;
-use crate::secret::{SecretId, SecretValue};
+use crate::{
+    limits::Limits,
+    secret::{ALL_KEYS, Reference, SecretValue, Secrets},
+};
 
 /// Does what `resolve` would with `store`, a mapping of `namespace:name` to keys. `{"base64": …}` is binary.
 fn fetch(scan: &Scan, store: &Value) -> Secrets {
@@ -13,9 +16,11 @@ fn fetch(scan: &Scan, store: &Value) -> Secrets {
         None => value.clone().into(),
     };
     let read = |reference: &Reference| {
-        let SecretId { path, .. } = &reference.secret;
+        let path = &reference.secret.to_string();
         let keys = store.get(path).or(store.get(format!("argocd:{path}")))?.as_object()?;
-        let is_asked = |key: &str| scan.references.iter().any(|r| r.secret == reference.secret && r.key == key);
+        let is_asked = |key: &str| {
+            scan.references.iter().any(|r| r.secret == reference.secret && [key, ALL_KEYS].contains(&&*r.key))
+        };
         let values = keys.iter().filter(|(key, _)| is_asked(key)).map(|(key, found)| (key.clone(), value(found)));
         Some((reference.secret.clone(), values.collect()))
     };

@@ -1,7 +1,7 @@
 //! What a key or a file name says about the text under it.
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(in crate::fill) enum Format {
+pub(super) enum Format {
     #[default]
     Unknown,
     Yaml,
@@ -16,7 +16,7 @@ const OTHER_EXTENSIONS: &str = "bash bat cer cfg cmd cnf conf crt css csv cue en
 const OTHER_NAMES: [&str; 6] = ["caddyfile", "corefile", "crontab", "dockerfile", "jenkinsfile", "makefile"];
 
 impl Format {
-    pub(in crate::fill) fn of(key: &str) -> Self {
+    pub(super) fn of(key: &str) -> Self {
         let name = key.rsplit('/').next().unwrap_or(key).to_ascii_lowercase();
         match name.rsplit_once('.').map(|(_, extension)| extension) {
             Some("yaml" | "yml") => Self::Yaml,
