@@ -63,6 +63,11 @@ impl StoreKind {
         self == Self::Sops
     }
 
+    /// Whether a secret's revision is the same whichever of its keys are asked for.
+    pub(crate) fn has_one_revision(self) -> bool {
+        !matches!(self, Self::AwsParameterStore | Self::Azure | Self::Bitwarden | Self::Exec)
+    }
+
     /// Whether a placeholder's version is a name that can be moved to another version.
     pub(crate) fn is_alias(self, version: &str) -> bool {
         match self {

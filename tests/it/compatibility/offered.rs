@@ -57,17 +57,19 @@ fn every_parameter_is_still_taken_and_every_metric_still_served() {
         sidecar.client("avp").generate(&upload.parameters(offered["parameters"][kind].clone())).unwrap();
     }
 
+    // This watcher may read nothing, since its count of errors is served only once there is one.
     let _watcher = Process::spawn(
         avp()
             .args(["watch", "--metrics-address", &addresses[1]])
-            .env("KUBECONFIG", cluster.admin_kubeconfig())
+            .env("KUBECONFIG", cluster.account(&argocd, "watcher").kubeconfig)
             .envs([("ARGOCD_NAMESPACE", &argocd), ("AVP_RECORDS_NAMESPACE", &records)]),
     );
     for (command, address) in ["serve", "watch"].into_iter().zip(addresses) {
         let get = || http_client(None).get(format!("http://{address}/metrics")).send().ok()?.text().ok();
-        let served = eventually("metrics are served", get);
         for name in names(&offered["metrics"][command]) {
-            assert!(served.contains(&format!("# TYPE {name} ")), "no {name} in:\n{served}");
+            eventually(&format!("{name} is served"), || {
+                get().filter(|served| served.contains(&format!("# TYPE {name} ")))
+            });
         }
     }
 }

@@ -7,10 +7,8 @@ use crate::{fixtures::config_map, support::*};
 
 #[test]
 fn a_policy_of_version_1_gives_the_same_verdicts() {
-    let platform = [
-        ("ARGOCD_APP_SOURCE_REPO_URL", "git@git.example.com:platform/apps.git"),
-        ("ARGOCD_APP_NAMESPACE", "edge-1"),
-    ];
+    let platform =
+        [("ARGOCD_APP_SOURCE_REPO_URL", "git@git.example.com:platform/apps.git"), ("ARGOCD_APP_NAMESPACE", "edge-1")];
     let cases = [
         ("team-a", "web", "team-a:db#password", true),
         ("team-a", "web", "team-b:db#password", false),
@@ -64,7 +62,8 @@ fn records_of_version_1_are_listed_and_followed() {
     // The record saw another revision of this Secret.
     cluster.put_secret(&argocd, "db", &[("password", "new")]);
     let (api, source) = ("argoproj.io/v1alpha1", json!({"repoURL": "https://git.example.com/apps.git", "path": "web"}));
-    let (metadata, spec) = (json!({"namespace": argocd, "name": "web"}), json!({"project": "default", "source": source}));
+    let (metadata, spec) =
+        (json!({"namespace": argocd, "name": "web"}), json!({"project": "default", "source": source}));
     cluster.apply(&json!({"apiVersion": api, "kind": "Application", "metadata": metadata, "spec": spec}));
     Process::spawn(in_cluster().arg("watch")).wait_until(|| {
         let app = cluster.get(api, "Application", &argocd, "web").unwrap();
@@ -80,7 +79,10 @@ fn a_program_written_for_format_1_gets_the_same_request() {
         echo '{"format": 1, "values": {"a": "text"}, "base64Values": {"b": "Ynl0ZXM="}, "revision": "r"}'"#;
     let script = write(temp_dir().keep().join("store"), program);
     let mut generate = avp();
-    generate.args(["generate", "-"]).env("AVP_TYPE", "exec").env("AVP_EXEC_COMMAND", format!("sh {}", script.display()));
+    generate
+        .args(["generate", "-"])
+        .env("AVP_TYPE", "exec")
+        .env("AVP_EXEC_COMMAND", format!("sh {}", script.display()));
     let filled = generate.run_with_input(config_map("<path:/team/db#a#2> <path:team/db#b#2>")).success();
     assert!(filled.contains("text bytes"), "{filled}");
 }
@@ -94,7 +96,8 @@ fn the_json_of_check_and_refs_keeps_every_field() {
         let new: Value = serde_json::from_str(&printed).unwrap();
         let mut old = fixture(&format!("{name}.json"));
         // The words of a finding may change, but not that it has them.
-        for (index, finding) in old.get_mut("findings").and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
+        for (index, finding) in old.get_mut("findings").and_then(Value::as_array_mut).into_iter().flatten().enumerate()
+        {
             for field in ["message", "help"] {
                 finding[field] = new["findings"][index][field].as_str().expect(&printed).into();
             }
