@@ -1,7 +1,7 @@
-//! The walls around helm and kustomize.
+//! The sandbox around helm, kustomize and jsonnet: a memory limit, and Landlock.
 //!
-//! `avp` starts itself with [`FLAG`], puts them up around that process, and then becomes the program.
-//! That way no code runs between `fork` and `exec`, and the walls stand before the program's first instruction.
+//! `avp` starts itself with [`FLAG`], applies the sandbox to that process, and then becomes the program.
+//! That way no code runs between `fork` and `exec`, and the sandbox holds from the program's first instruction.
 
 use std::{ffi::OsString, io, path::PathBuf};
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) const FLAG: &str = "--confined";
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Walls {
+pub(crate) struct Sandbox {
     pub(crate) memory: u64,
     /// `None` leaves Landlock off.
     pub(crate) access: Option<Access>,
@@ -60,6 +60,7 @@ mod system {
         "/etc/resolv.conf",
         "/etc/services",
         "/etc/ssh/ssh_config",
+        "/etc/ssh/ssh_config.d",
         "/etc/ssh/ssh_known_hosts",
         "/etc/ssl/certs",
         "/etc/ssl/cert.pem",
@@ -67,26 +68,30 @@ mod system {
         "/sys/kernel/mm/transparent_hugepage",
     ];
 
-    /// The program and arguments that run `program` inside `walls`.
-    pub(crate) fn wrap(walls: &Walls, program: PathBuf, args: Vec<OsString>) -> io::Result<(OsString, Vec<OsString>)> {
-        let front = [FLAG.into(), serde_json::to_string(walls)?.into(), program.into()];
+    /// The program and arguments that run `program` inside `sandbox`.
+    pub(crate) fn wrap(
+        sandbox: &Sandbox,
+        program: PathBuf,
+        args: Vec<OsString>,
+    ) -> io::Result<(OsString, Vec<OsString>)> {
+        let front = [FLAG.into(), serde_json::to_string(sandbox)?.into(), program.into()];
         Ok(("/proc/self/exe".into(), front.into_iter().chain(args).collect()))
     }
 
     /// Takes what [`wrap`] put after [`FLAG`]. Returns only if it fails.
     pub(crate) fn enter(args: &[OsString]) -> io::Result<()> {
-        let [walls, program, args @ ..] = args else { return Err(io::ErrorKind::InvalidInput.into()) };
-        let walls: Walls = serde_json::from_slice(walls.as_encoded_bytes())?;
+        let [sandbox, program, args @ ..] = args else { return Err(io::ErrorKind::InvalidInput.into()) };
+        let sandbox: Sandbox = serde_json::from_slice(sandbox.as_encoded_bytes())?;
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
         // Go reserves far more address space than it uses, so the limit is on data.
         let memory =
-            Some(process::getrlimit(Resource::Data).maximum.map_or(walls.memory, |most| most.min(walls.memory)));
+            Some(process::getrlimit(Resource::Data).maximum.map_or(sandbox.memory, |most| most.min(sandbox.memory)));
         process::setrlimit(Resource::Data, Rlimit { current: memory, maximum: memory })?;
         // A core file could hold filled values.
         process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
         // Only a preference for whom the kernel ends first, and some runtimes forbid it.
         let _ = fs::write("/proc/self/oom_score_adj", "1000");
-        if let Some(access) = walls.access {
+        if let Some(access) = sandbox.access {
             restrict(&access).map_err(io::Error::other)?;
         }
         Err(Command::new(program).args(args).exec())
@@ -120,7 +125,7 @@ mod system {
 mod system {
     use super::*;
 
-    pub(crate) fn wrap(_: &Walls, program: PathBuf, args: Vec<OsString>) -> io::Result<(OsString, Vec<OsString>)> {
+    pub(crate) fn wrap(_: &Sandbox, program: PathBuf, args: Vec<OsString>) -> io::Result<(OsString, Vec<OsString>)> {
         Ok((program.into(), args))
     }
 

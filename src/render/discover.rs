@@ -7,7 +7,7 @@ use std::{collections::HashSet, fmt};
 use super::{
     helm::{Flags, package},
     parameters::{self, Applies, Parameters},
-    plain::Folder,
+    plain::{Folder, is_jsonnet},
     plan::{Plan, chosen_kind},
 };
 use crate::{
@@ -64,7 +64,12 @@ fn find(workspace: &Workspace, app: &App) -> Result<Option<Claim>, Report> {
     let ours =
         app.parameters.iter().filter(|given| parameters::lookup(&given.name).is_some_and(|known| known.is_for(kind)));
     if kind == Applies::Plain {
-        return Ok(search(&Folder::all_but_prose(workspace)?)?.map(Claim::File));
+        let files = Folder::all_but_prose(workspace)?;
+        let found = search(&files)?;
+        // Only jsonnet reaches outside the folder.
+        if found.is_some() || !files.files("").any(is_jsonnet) {
+            return Ok(found.map(Claim::File));
+        }
     }
     let plan = Plan::new(workspace, app, &Parameters::read(ours)?, &Flags::default())?;
     Ok(plan.snapshots().find_map(|files| search(files).transpose()).transpose()?.map(Claim::File))

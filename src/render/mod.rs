@@ -5,12 +5,14 @@
 mod discover;
 pub(crate) mod helm;
 mod inputs;
+mod jsonnet;
 mod kustomize;
 pub(crate) mod native;
 pub(crate) mod parameters;
 mod plain;
 pub(crate) mod plan;
 mod reads;
+mod renderer;
 mod step;
 pub(crate) mod tool;
 
@@ -23,34 +25,16 @@ pub(crate) use self::{
     kustomize::KUSTOMIZATIONS,
     plan::{kind, parameters_for},
     reads::Reads,
+    renderer::Renderer,
     step::{RewriteValues, Stream},
 };
-use self::{
-    helm::{Fetcher, Release},
-    parameters::Parameters,
-    step::Step,
-    tool::Tools,
-};
+use self::{helm::Release, parameters::Parameters, step::Step};
 use crate::{
     argocd::App,
     diagnostic::{Diagnostic, Report},
-    manifest,
-    settings::Settings,
-    text,
+    manifest, text,
     workspace::Workspace,
 };
-
-pub(crate) struct Renderer {
-    pub(crate) tools: Tools,
-    fetcher: Fetcher,
-    kustomize: kustomize::Rights,
-}
-
-impl Renderer {
-    pub(crate) fn new(tools: Tools, settings: &Settings) -> Result<Self, Diagnostic> {
-        Ok(Self { tools, fetcher: Fetcher::new(settings)?, kustomize: kustomize::Rights::read(settings)? })
-    }
-}
 
 /// [`plan::Plan`], for callers that still take a chart with `fillValues` apart.
 pub(crate) enum Plan {

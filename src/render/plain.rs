@@ -1,4 +1,4 @@
-//! A folder of YAML and JSON files.
+//! The step that reads a folder of YAML, JSON and jsonnet files.
 
 use async_trait::async_trait;
 use globset::{GlobBuilder, GlobMatcher};
@@ -74,6 +74,11 @@ impl Folder {
         Ok(folder)
     }
 
+    /// These are passed on as they are written, for the next step to evaluate.
+    pub(super) fn jsonnet_files(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(String::as_str).filter(|name| is_jsonnet(name))
+    }
+
     fn add(&mut self, name: String, item: Item) -> Result<(), Diagnostic> {
         self.names.push(name.clone());
         self.files.add(name, item)
@@ -100,11 +105,7 @@ impl Folder {
             if self.skips && memmem::find(text.as_bytes(), SKIP_MARK.as_bytes()).is_some() {
                 continue;
             }
-            if is_jsonnet(&name) {
-                let help = "exclude the file, or run jsonnet from a plugin with `fill: true`";
-                return Err(Diagnostic::input("avp does not evaluate jsonnet").at(name).help(help));
-            }
-            let optional = may_skip && !looks_like_manifests(&text);
+            let optional = may_skip && !is_jsonnet(&name) && !looks_like_manifests(&text);
             streams.push(Stream { name, bytes, optional });
         }
         Ok(streams)
@@ -140,7 +141,7 @@ fn is_manifest(name: &str) -> bool {
     ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
-fn is_jsonnet(name: &str) -> bool {
+pub(super) fn is_jsonnet(name: &str) -> bool {
     name.ends_with(".jsonnet")
 }
 

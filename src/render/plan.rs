@@ -5,6 +5,7 @@ use sha2::{Digest, Sha256};
 use super::{
     Inputs, Renderer,
     helm::{Flags, Release, WrittenValues},
+    jsonnet::Jsonnet,
     kustomize::{self, Build},
     parameters::{self, Applies, KNOWN, Known, Parameters},
     plain::Folder,
@@ -15,6 +16,9 @@ use crate::{
     diagnostic::{Diagnostic, Report},
     workspace::{Snapshot, Workspace},
 };
+
+const BOTH_FILES: &str = "Argo CD takes a folder with both for a kustomization: set the parameter postRender to \".\" \
+                          for Helm and then kustomize, or sourceType to Helm for Helm alone";
 
 /// A render that has not run yet: its steps, with every file that they will read.
 #[derive(Default)]
@@ -30,7 +34,8 @@ impl Plan {
     /// Reads the repo, so it belongs on a worker. `flags` are a person's own, from the command line.
     pub(crate) fn new(workspace: &Workspace, app: &App, given: &Parameters, flags: &Flags) -> Result<Self, Report> {
         let kind = kind_for(workspace, given)?;
-        given.check_applies(kind)?;
+        let has_both = kind == Applies::Kustomize && has_chart(workspace)?;
+        given.check_applies(kind, if has_both { BOTH_FILES } else { "remove it, or correct spec.source.path" })?;
         if kind != Applies::Helm && flags.sets_values() {
             let fault = Diagnostic::input(format!("{} is no Helm chart, so it takes no values", workspace.app()));
             return Err(fault.help("drop the flags, or name a folder with a Chart.yaml").into());
@@ -41,9 +46,20 @@ impl Plan {
                 let release = Release::plan(workspace, app, given, flags)?;
                 (plan.values, plan.fills_values) = (Some(release.written_values()), release.fills_values());
                 plan.steps.push(Box::new(release));
+                if let Some(build) = Build::after_helm(workspace, app, given)? {
+                    if plan.fills_values {
+                        return Err(values_on_disk().into());
+                    }
+                    plan.steps.push(Box::new(build));
+                }
             }
-            Applies::Kustomize => plan.steps.push(Box::new(Build::plan(workspace, app)?)),
-            Applies::Plain | Applies::All => plan.steps.push(Box::new(Folder::plan(workspace, given)?)),
+            Applies::Kustomize => plan.steps.push(Box::new(Build::plan(workspace, app, given)?)),
+            Applies::Plain | Applies::All => {
+                let folder = Folder::plan(workspace, given)?;
+                let jsonnet = Jsonnet::plan(workspace, folder.jsonnet_files(), app, given)?;
+                plan.steps.push(Box::new(folder));
+                plan.steps.extend(jsonnet.map(|step| Box::new(step) as _));
+            }
         }
         Ok(plan)
     }
@@ -74,6 +90,10 @@ impl Plan {
     /// The first address that [`Self::run`] asks.
     pub(crate) fn remote_resource(&self) -> Option<String> {
         self.steps.iter().find_map(|step| step.remote_resource())
+    }
+
+    pub(super) fn is_self_contained(&self) -> bool {
+        self.repositories().is_empty() && self.remote_resource().is_none()
     }
 
     pub(super) fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
@@ -127,6 +147,14 @@ impl Plan {
         }
         Ok(streams)
     }
+}
+
+fn values_on_disk() -> Diagnostic {
+    parameters::FILL_VALUES
+        .refuse(
+            "cannot be used with postRender or kustomize's parameters, since kustomize reads Helm's output from a disk",
+        )
+        .help("switch fillValues off, or make the change in the chart's values")
 }
 
 /// What the files of the app's folder make it. Where it has both, Argo CD takes the kustomization over the chart.

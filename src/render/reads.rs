@@ -12,17 +12,19 @@ pub(crate) struct Reads {
     /// Folders that it lists, and paths that it looks for but the repo lacks.
     searched: BTreeSet<String>,
     app: String,
+    /// Whether the render reads nothing but the repo: no chart from a repository, and no remote resource.
+    pub(crate) is_closed: bool,
     /// Why the app cannot be planned. The paths are then those that were used up to the fault.
     pub(crate) fault: Option<Report>,
 }
 
 impl Reads {
     pub(crate) fn of(workspace: &Workspace, app: &App) -> Self {
-        let plan =
-            |workspace: &_| Plan::new(workspace, app, &Parameters::read(&app.parameters)?, &Flags::default()).map(drop);
+        let plan = |workspace: &_| Plan::new(workspace, app, &Parameters::read(&app.parameters)?, &Flags::default());
         let (planned, trace) = workspace.traced(plan);
+        let is_closed = planned.as_ref().is_ok_and(Plan::is_self_contained);
         let app = workspace.app().as_str().to_owned();
-        Self { files: trace.read, searched: trace.searched, app, fault: planned.err() }
+        Self { files: trace.read, searched: trace.searched, app, is_closed, fault: planned.err() }
     }
 
     /// Whether adding, changing or deleting the file at `path` could change the render.

@@ -1,4 +1,4 @@
-//! Running helm and kustomize on a tenant's input.
+//! Running helm, kustomize and jsonnet on a tenant's input.
 
 use std::{
     ffi::OsString,
@@ -11,12 +11,12 @@ use std::{
 use regex::Regex;
 
 use crate::{
-    confine::{self, Access, Walls},
+    confine::{self, Access, Sandbox},
     diagnostic::{Diagnostic, Kind},
     limits::Limits,
     process::{Output, Process},
     settings::Settings,
-    workers::Workers,
+    workers::{Lane, Workers},
     workspace::Scratch,
 };
 
@@ -39,7 +39,7 @@ const PASSED_ON_LOCALLY: &[&str] = &["HOME", "SSH_AUTH_SOCK"];
 /// These name files that must be readable behind Landlock.
 const NAME_FILES: &[&str] = &["PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO"];
 /// Pointed into the scratch folder, so that no configuration, plugin or cluster is found and none is changed.
-const MADE_UP: &[&str] = &["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECONFIG", "DOCKER_CONFIG"];
+const REDIRECTED: &[&str] = &["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECONFIG", "DOCKER_CONFIG"];
 const LONGEST_MESSAGE: usize = 3000;
 
 /// Whose input the programs get.
@@ -63,12 +63,15 @@ pub(crate) struct Run {
     pub(crate) args: Vec<OsString>,
     pub(crate) env: Vec<(&'static str, OsString)>,
     pub(crate) stdin: Vec<u8>,
+    /// Where it starts, counted from the scratch folder.
+    pub(crate) folder: Option<PathBuf>,
     /// Files outside the scratch folder that it needs.
     pub(crate) reads: Vec<PathBuf>,
     pub(crate) offline: bool,
+    /// It fetches from the network, so it waits in a queue of its own and is never restarted.
     pub(crate) downloads: bool,
     /// Words on stdout that mean failure, whatever the exit code. Stdout then holds the cause.
-    pub(crate) complaint: Option<&'static str>,
+    pub(crate) failure_text: Option<&'static str>,
 }
 
 impl Run {
@@ -86,11 +89,8 @@ impl Tools {
     ) -> Result<Self, Diagnostic> {
         let local = if trust == Trust::Own { PASSED_ON_LOCALLY } else { &[] };
         let names = PASSED_ON.iter().chain(local);
-        // The standard library takes the container's CPU quota into account.
-        let parallelism = settings.parse("AVP_PARALLELISM", "a whole number above zero")?;
-        let parallelism = parallelism.or_else(|| std::thread::available_parallelism().ok());
         Ok(Self {
-            workers: Workers::new(parallelism.map_or(1, |count| count.get().min(1024))),
+            workers: Workers::read(settings)?,
             limits,
             work_folder,
             env: names.filter_map(|&name| Some((name.to_owned(), settings.get(name)?.to_owned()))).collect(),
@@ -136,23 +136,29 @@ impl Tools {
                 network: !run.offline,
             }
         });
-        let walls = Walls { memory: memory.max, access };
-        let (wrapper, args) = confine::wrap(&walls, path, run.args)
+        let sandbox = Sandbox { memory: memory.max, access };
+        let (wrapper, args) = confine::wrap(&sandbox, path, run.args)
             .map_err(|error| Diagnostic::io(format!("start {program}"), &error))?;
         let mut env = vec![("HOME", home.into()), ("TMPDIR", home.into())];
-        env.extend(MADE_UP.iter().map(|&name| (name, home.join(name.to_lowercase()).into())));
-        // Go then collects its garbage before it meets the wall.
+        env.extend(REDIRECTED.iter().map(|&name| (name, home.join(name.to_lowercase()).into())));
+        // Go then collects its garbage before it reaches the limit.
         env.push(("GOMEMLIMIT", (memory.max / 2).to_string().into()));
         // Short of that, fewer collections save a small chart a tenth of its time.
         env.push(("GOGC", "300".into()));
         env.extend(self.env.iter().map(|(name, value)| (name.as_str(), value.into())));
         env.extend(run.env);
         let env = env.into_iter().map(|(name, value)| (name.into(), value)).collect();
-        let process = Process { program: wrapper, args, env, dir: Some(home.to_owned()), stdin: run.stdin };
-        let lane = if run.downloads { &self.workers.downloads } else { &self.workers.renders };
-        let output = lane.child(process.run_holding(scratch.clone(), self.limits.render_output)).await?;
+        let process = Process {
+            program: wrapper,
+            args,
+            env,
+            dir: Some(run.folder.map_or(home.to_owned(), |folder| home.join(folder))),
+            stdin: run.stdin,
+        };
+        let lane = if run.downloads { Lane::Download } else { Lane::Render };
+        let output = self.workers.run(lane, process, scratch.clone(), self.limits.render_output).await?;
         let complains = |words: &str| memchr::memmem::find(&output.stdout, words.as_bytes()).is_some();
-        if run.complaint.is_some_and(complains) {
+        if run.failure_text.is_some_and(complains) {
             let said = indented(&String::from_utf8_lossy(&output.stdout));
             return Err(Diagnostic::input(format!("{program} failed{said}")));
         }

@@ -115,25 +115,24 @@ impl Workspace {
         }
     }
 
-    /// Undoes [`Self::with_source_path`].
-    pub(crate) fn as_uploaded(&self) -> Self {
-        let inner = |path: &str| path::below(&self.top, path).unwrap_or(path).to_owned();
-        let (app, app_as_spelt) = (RepoPath(inner(&self.app.0)), inner(&self.app_as_spelt));
-        Self { app, app_as_spelt, top: String::new(), ..self.clone() }
+    /// The same repo, for the app in another folder.
+    pub(crate) fn for_app(&self, app: &str) -> Result<Self, Diagnostic> {
+        let missing = || Diagnostic::input(format!("the repo has no folder {app:?}")).help("correct spec.source.path");
+        let folder = self.resolve(&RepoPath::default(), app)?.ok_or_else(missing)?;
+        Ok(Self { app: folder, app_as_spelt: app.trim_start_matches('/').to_owned(), typed: None, ..self.clone() })
     }
 
     fn new(tree: Tree, app: &str, limits: Limits) -> Result<Self, Diagnostic> {
         let repo = Self {
             tree: Arc::new(tree),
             app: RepoPath::default(),
-            app_as_spelt: app.trim_start_matches('/').to_owned(),
+            app_as_spelt: String::new(),
             top: String::new(),
             typed: None,
             trace: None,
             limits,
         };
-        let missing = || Diagnostic::input(format!("the repo has no folder {app:?}")).help("correct spec.source.path");
-        Ok(Self { app: repo.resolve(&repo.app, app)?.ok_or_else(missing)?, ..repo })
+        repo.for_app(app)
     }
 
     /// The app's folder.

@@ -56,6 +56,12 @@ impl Snapshot {
         Ok(())
     }
 
+    /// Adds an item in place of whatever has its name.
+    pub(crate) fn replace(&mut self, name: String, item: Item) -> Result<(), Diagnostic> {
+        self.remove(&name);
+        self.add(name, item)
+    }
+
     /// Adds `folder` under the name `to`, with copies in place of links, and without the folders that `skip` picks.
     pub(crate) fn add_copy(
         &mut self,

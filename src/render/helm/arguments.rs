@@ -4,12 +4,15 @@
 
 use std::path::PathBuf;
 
-use super::Flags;
+use super::{
+    Flags,
+    files::{IN_CHART, Named, find, in_other_source, missing, value_files},
+};
 use crate::{
     argocd::App,
     diagnostic::Diagnostic,
     render::parameters::{self, Parameters},
-    workspace::{Item, Links, Node, RepoPath, Snapshot, Workspace, path},
+    workspace::{Item, Snapshot, Workspace},
 };
 
 #[derive(Debug, Default)]
@@ -21,10 +24,20 @@ pub(super) struct Arguments {
     pub(super) sets: Vec<Set>,
     /// The names in the snapshot of what was copied in, and what the user calls each.
     pub(super) inputs: Vec<(String, String)>,
+    /// Inputs that are to come from a remote chart, once it is fetched.
+    pub(super) from_chart: Vec<ChartFile>,
     /// Files of the user's own machine, which Helm reads in place: they may hold secrets.
     pub(super) own_files: Vec<PathBuf>,
     pub(super) checks_schema: bool,
     pub(super) fill_values: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct ChartFile {
+    /// Its name in the snapshot.
+    pub(super) input: String,
+    pub(super) path: String,
+    pub(super) optional: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -40,7 +53,8 @@ impl Arguments {
         let tenant = Flags::from_tenant(variable("HELM_ARGS").unwrap_or_default())?;
         let workspace = files.workspace().clone();
         let arguments = options(&workspace, app, given, [own, &tenant])?;
-        let mut builder = Builder { workspace: &workspace, files, arguments };
+        let is_remote = given.get(parameters::CHART).is_some();
+        let mut builder = Builder { workspace: &workspace, files, arguments, is_remote };
 
         let optional = given.is_on(parameters::IGNORE_MISSING_VALUE_FILES);
         let named: Vec<_> = given.get(parameters::VALUE_FILES).iter().map(|name| app.expand(name)).collect();
@@ -51,7 +65,7 @@ impl Arguments {
             workspace.limits().dependencies.check(listed.len())?;
         }
         for file in listed {
-            let name = builder.copy_in(file.to_string(), Item::File(file))?;
+            let name = builder.add_file(file, optional)?;
             builder.arguments.value_files.push(format!("--values={name}"));
         }
         for (shown, text) in [
@@ -157,58 +171,12 @@ fn key_and_file(pair: &str) -> Result<(&str, &str), Diagnostic> {
         .ok_or_else(|| Diagnostic::input(format!("--set-file {pair} names no file")).help("write KEY=FILE"))
 }
 
-/// The files in order. As in Argo CD, each counts once, and a glob leaves out those that are named in full.
-fn value_files(workspace: &Workspace, names: &[String], optional: bool) -> Result<Vec<RepoPath>, Diagnostic> {
-    workspace.limits().dependencies.check(names.len()).map_err(|fault| fault.at("valueFiles"))?;
-    let named = names.iter().map(|name| in_repo(workspace, name)).collect::<Result<Vec<_>, _>>()?;
-    let mut seen = std::collections::HashSet::new();
-    let mut files = Vec::new();
-    for (name, file) in names.iter().zip(&named) {
-        let mut found = file.clone().map_or_else(|| matches(workspace, name), |file| Ok(vec![file]))?;
-        if found.is_empty() && !optional {
-            return Err(missing(workspace, name).help("correct the path, or set the parameter ignoreMissingValueFiles"));
-        }
-        found.retain(|found| file.is_some() || !named.iter().flatten().any(|named| named == found));
-        files.extend(found.into_iter().filter(|file| seen.insert(file.clone())));
-    }
-    Ok(files)
-}
-
-fn matches(workspace: &Workspace, pattern: &str) -> Result<Vec<RepoPath>, Diagnostic> {
-    if !pattern.contains(['*', '?', '[']) {
-        return Ok(Vec::new());
-    }
-    let mut found = workspace.glob(workspace.app(), pattern, Links::Follow)?;
-    found.retain(|entry| matches!(entry.node, Node::File { .. }));
-    // Argo CD takes a folder's own files before its subfolders'.
-    found.sort_by_cached_key(|entry| path::split(&entry.name).0.split('/').map(str::to_owned).collect::<Vec<_>>());
-    Ok(found.into_iter().map(|entry| entry.path).collect())
-}
-
-fn in_repo(workspace: &Workspace, name: &str) -> Result<Option<RepoPath>, Diagnostic> {
-    if name.starts_with('$') {
-        let fault = Diagnostic::input(format!("{name} is in another source ($ref), which Argo CD sends to no plugin"));
-        return Err(
-            fault.code(parameters::REFUSED).help("make the values' repo the source, name the chart by the parameters chart, repoURL and targetRevision, and write the path from the repo's root, with a leading /; `avp migrate` does that")
-        );
-    }
-    if name.contains("://") {
-        return Err(Diagnostic::input(format!("the URL {name} is not allowed as a file"))
-            .code(parameters::REFUSED)
-            .help("commit the file to the repo"));
-    }
-    workspace.resolve_as_spelt(name)
-}
-
-fn missing(workspace: &Workspace, name: &str) -> Diagnostic {
-    let start = if name.starts_with('/') { "the repo's root" } else { "the app's folder" };
-    Diagnostic::input(format!("the repo has no file {name:?}, counted from {start}")).at(workspace.app())
-}
-
 struct Builder<'a> {
     workspace: &'a Workspace,
     files: &'a mut Snapshot,
     arguments: Arguments,
+    /// Whether the chart comes from a repository.
+    is_remote: bool,
 }
 
 impl Builder<'_> {
@@ -217,6 +185,18 @@ impl Builder<'_> {
         self.files.add(name.clone(), item)?;
         self.arguments.inputs.push((name.clone(), shown));
         Ok(name)
+    }
+
+    fn add_file(&mut self, file: Named, optional: bool) -> Result<String, Diagnostic> {
+        match file {
+            Named::InRepo(file) => self.copy_in(file.to_string(), Item::File(file)),
+            Named::InChart(path) if self.is_remote => {
+                let input = self.copy_in(format!("{IN_CHART}{path}"), Item::Bytes(Default::default()))?;
+                self.arguments.from_chart.push(ChartFile { input: input.clone(), path, optional });
+                Ok(input)
+            }
+            Named::InChart(path) => Err(in_other_source(&format!("{IN_CHART}{path}"))),
+        }
     }
 
     fn set(&mut self, flag: &str, assignment: &str) {
@@ -236,9 +216,8 @@ impl Builder<'_> {
     }
 
     fn set_from_repo(&mut self, key: &str, name: &str) -> Result<(), Diagnostic> {
-        let file =
-            in_repo(self.workspace, name)?.ok_or_else(|| missing(self.workspace, name).help("correct the path"))?;
-        let name = self.copy_in(file.to_string(), Item::File(file))?;
+        let file = find(self.workspace, name)?.ok_or_else(|| missing(self.workspace, name).help("correct the path"))?;
+        let name = self.add_file(file, false)?;
         self.set_from_file(key, name)
     }
 

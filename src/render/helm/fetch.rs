@@ -1,30 +1,39 @@
-//! Fetching a dependency with `helm pull`, and keeping those that are pinned.
-//!
-//! Helm reads the operator's credentials from the files that they are mounted in, so they are never copied.
+//! Fetching a chart with `helm pull`: once for all the renders that want it now, and kept for a while if it is pinned.
 
 use std::{
+    collections::HashMap,
     fs,
-    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError, Weak},
+    time::Duration,
 };
 
 use bytes::Bytes;
 use moka::{policy::EvictionPolicy, sync::Cache};
-use serde::Deserialize;
-use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
 
-use super::dependencies::Dependency;
+use super::{
+    allowed::AllowedRepositories,
+    dependencies::Dependency,
+    repositories::{LoginFiles, Repository},
+};
 use crate::{
     diagnostic::{Diagnostic, Kind},
+    limits::Limits,
     render::tool::{Run, Tools, without_logins},
     settings::Settings,
-    text,
     workspace::Scratch,
 };
 
 const DEFAULT_CACHE_SIZE: u64 = 16 << 20;
+/// A version can be pushed again, so even a pinned chart expires.
+const DEFAULT_TTL: Duration = Duration::from_secs(3600);
+/// The cache accepts no lifetime over 1,000 years.
+const LONGEST_TTL: Duration = Duration::from_secs(3600 * 24 * 365 * 100);
 
-/// A chart, and the credentials that it was fetched with: one who lacks them does not find it here.
+/// A chart, and a hash of the logins that it was fetched with, so that a changed login fetches it again.
 type Key = (Dependency, [u8; 32]);
+/// If the render that is fetching ends first, one of those that wait takes over.
+type Download = OnceCell<Result<Package, Diagnostic>>;
 
 /// A fetched chart. It keeps its file's name, since Helm reads `charts/` in that order.
 #[derive(Clone)]
@@ -34,78 +43,61 @@ pub(super) struct Package {
 }
 
 pub(crate) struct Fetcher {
-    repositories: Option<PathBuf>,
-    registries: Option<PathBuf>,
+    pub(crate) allowed: AllowedRepositories,
+    logins: LoginFiles,
     cache: Cache<Key, Package>,
-}
-
-/// Helm's `repositories.yaml`, less the passwords.
-#[derive(Default, Deserialize)]
-struct Repositories {
-    #[serde(default)]
-    repositories: Vec<Repository>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Repository {
-    name: String,
-    url: String,
-    ca_file: String,
-    cert_file: String,
-    key_file: String,
-    #[serde(rename = "insecure_skip_tls_verify")]
-    insecure: bool,
-    plain_http: bool,
+    downloads: Mutex<HashMap<Key, Weak<Download>>>,
 }
 
 impl Fetcher {
     pub(crate) fn new(settings: &Settings) -> Result<Self, Diagnostic> {
-        let file = |name| settings.get(name).and_then(|path| std::path::absolute(path).ok());
+        let ttl = settings.parse::<humantime::Duration>("AVP_DEPENDENCY_CACHE_TTL", "a duration, such as 1h")?;
         let cache = Cache::builder()
             .max_capacity(settings.size("AVP_DEPENDENCY_CACHE_SIZE")?.unwrap_or(DEFAULT_CACHE_SIZE))
+            .time_to_live(ttl.map_or(DEFAULT_TTL, Into::into).min(LONGEST_TTL))
             .eviction_policy(EvictionPolicy::lru())
             .weigher(|_, chart: &Package| chart.bytes.len().try_into().unwrap_or(u32::MAX));
         Ok(Self {
-            repositories: file("AVP_HELM_REPOSITORIES"),
-            registries: file("AVP_HELM_REGISTRY_CONFIG"),
+            allowed: AllowedRepositories::read(settings)?,
+            logins: LoginFiles::new(settings),
             cache: cache.build(),
+            downloads: Mutex::default(),
         })
     }
 
-    pub(super) async fn fetch(&self, chart: &Dependency, tools: &Tools) -> Result<Package, Diagnostic> {
-        let (known, credentials) = self.credentials()?;
-        let key = (chart.clone(), credentials);
-        if let Some(package) = self.cache.get(&key) {
-            return Ok(package);
+    /// Unless it may `reuse` one, this makes a download of its own, which replaces the chart that was kept.
+    pub(super) async fn fetch(&self, chart: &Dependency, reuse: bool, tools: &Tools) -> Result<Package, Diagnostic> {
+        // A nickname stands for a URL that the operator chose.
+        if chart.repository.contains("://") {
+            self.allowed.check(&chart.repository)?;
         }
-        let package = self.pull(chart, &known.repositories, tools).await?;
-        if chart.is_pinned() {
-            self.cache.insert(key, package.clone());
-            self.cache.run_pending_tasks();
-        }
-        Ok(package)
+        // Read for every fetch, so that a changed mount applies at once.
+        let logins = self.logins.clone();
+        let (known, hash) = tools.workers.compute(move || logins.read()).await?;
+        let key = (chart.clone(), hash);
+        let kept = || self.cache.get(&key).filter(|_| reuse);
+        let download = if reuse { self.shared_download(&key) } else { Arc::default() };
+        let fetch = async {
+            if let Some(package) = kept() {
+                return Ok(package);
+            }
+            let package = self.pull(chart, &known, tools).await?;
+            if chart.is_pinned() {
+                self.cache.insert(key.clone(), package.clone());
+                self.cache.run_pending_tasks();
+            }
+            Ok(package)
+        };
+        download.get_or_init(|| fetch).await.clone()
     }
 
-    /// Read for every fetch, so that a changed mount applies at once.
-    fn credentials(&self) -> Result<(Repositories, [u8; 32]), Diagnostic> {
-        let read =
-            |path: &Path| fs::read(path).map_err(|error| Diagnostic::io(format!("read {}", path.display()), &error));
-        let (mut known, mut hash) = (Repositories::default(), Sha256::new());
-        if let Some(path) = &self.repositories {
-            let (bytes, name) = (read(path)?, path.to_string_lossy());
-            known = serde_yaml::from_str(&text::decode(&bytes, &name)?).map_err(|error| {
-                Diagnostic::config("AVP_HELM_REPOSITORIES is not in the format of Helm's repositories.yaml")
-                    .at(format!("{name}:{}", error.location().map_or(1, |at| at.line())))
-                    .help("give a list `repositories`, each with a name and a url")
-            })?;
-            hash.update(Sha256::digest(bytes));
-        }
-        let certificates = known.repositories.iter().flat_map(Repository::files);
-        for path in certificates.chain(self.registries.clone()) {
-            hash.update(fs::read(path).map(Sha256::digest).unwrap_or_default());
-        }
-        Ok((known, hash.finalize().into()))
+    /// The download of this chart that is under way, or else a new one.
+    fn shared_download(&self, key: &Key) -> Arc<Download> {
+        let mut downloads = self.downloads.lock().unwrap_or_else(PoisonError::into_inner);
+        downloads.retain(|_, download| download.upgrade().is_some_and(|download| !download.initialized()));
+        let download = downloads.get(key).and_then(Weak::upgrade).unwrap_or_default();
+        downloads.insert(key.clone(), Arc::downgrade(&download));
+        download
     }
 
     async fn pull(&self, chart: &Dependency, known: &[Repository], tools: &Tools) -> Result<Package, Diagnostic> {
@@ -117,10 +109,10 @@ impl Fetcher {
         let scratch = tools.scratch()?;
         let helm = |args: Vec<String>| {
             // Helm 3 ends a failed `repo update` with success.
-            let mut run = Run { downloads: true, complaint: Some("Unable to get an update"), ..Run::new(args) };
-            let repositories = self.repositories.as_ref().filter(|_| entry.is_some());
+            let mut run = Run { downloads: true, failure_text: Some("Unable to get an update"), ..Run::new(args) };
+            let repositories = self.logins.repositories.as_ref().filter(|_| entry.is_some());
             for (variable, file) in
-                [("HELM_REPOSITORY_CONFIG", repositories), ("HELM_REGISTRY_CONFIG", self.registries.as_ref())]
+                [("HELM_REPOSITORY_CONFIG", repositories), ("HELM_REGISTRY_CONFIG", self.logins.registries.as_ref())]
             {
                 run.env.extend(file.map(|file| (variable, file.into())));
                 run.reads.extend(file.cloned());
@@ -150,28 +142,8 @@ impl Fetcher {
             None => args.extend([format!("--repo={url}"), name.clone()]),
         }
         helm(args).await.map_err(failed)?;
-        downloaded(&scratch, tools).map_err(failed)
-    }
-}
-
-impl Repository {
-    fn serves(&self, repository: &str) -> bool {
-        let (url, repository) = (self.url.trim_end_matches('/'), repository.trim_end_matches('/'));
-        let nickname = repository.strip_prefix('@').or_else(|| repository.strip_prefix("alias:"));
-        let below = url.starts_with("oci://") && repository.strip_prefix(url).is_some_and(|rest| rest.starts_with('/'));
-        url == repository || below || nickname == Some(&self.name)
-    }
-
-    fn files(&self) -> impl Iterator<Item = PathBuf> {
-        [&self.ca_file, &self.cert_file, &self.key_file].into_iter().filter(|file| !file.is_empty()).map(PathBuf::from)
-    }
-
-    fn registry_flags(&self) -> impl Iterator<Item = String> {
-        let files = [("ca-file", &self.ca_file), ("cert-file", &self.cert_file), ("key-file", &self.key_file)];
-        let files =
-            files.into_iter().filter(|(_, file)| !file.is_empty()).map(|(flag, file)| format!("--{flag}={file}"));
-        let switches = [("--insecure-skip-tls-verify", self.insecure), ("--plain-http", self.plain_http)];
-        files.chain(switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned()))
+        let (scratch, limits) = (scratch.clone(), tools.limits);
+        tools.workers.compute(move || downloaded(&scratch, &limits)).await.map_err(failed)
     }
 }
 
@@ -179,17 +151,17 @@ fn check(chart: &Dependency, url: &str) -> Result<(), Diagnostic> {
     let name = &chart.name;
     let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
     if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(plain) {
-        return Err(Diagnostic::input(format!("{name:?} is no chart's name")).help("correct the dependency"));
+        return Err(Diagnostic::input(format!("{name:?} is no chart's name")).help("correct the name"));
     }
     if !["https://", "http://", "oci://"].iter().any(|scheme| url.starts_with(scheme)) {
-        return Err(Diagnostic::input(format!("the repository {url:?} of the dependency {name} is unknown"))
+        return Err(Diagnostic::input(format!("the repository {url:?} of the chart {name} is unknown"))
             .help("give an https://, http://, oci:// or file:// URL; the operator can add a nickname in AVP_HELM_REPOSITORIES"));
     }
     Ok(())
 }
 
 /// The one file that `helm pull` left, whatever the repository calls it.
-fn downloaded(scratch: &Scratch, tools: &Tools) -> Result<Package, Diagnostic> {
+fn downloaded(scratch: &Scratch, limits: &Limits) -> Result<Package, Diagnostic> {
     let failed = |error| Diagnostic::io("read the download", &error);
     let mut files = fs::read_dir(scratch.path())
         .map_err(failed)?
@@ -197,7 +169,7 @@ fn downloaded(scratch: &Scratch, tools: &Tools) -> Result<Package, Diagnostic> {
         .filter_map(|entry| Some((entry.metadata().ok()?, entry)));
     let (metadata, entry) =
         files.find(|(metadata, _)| metadata.is_file()).ok_or_else(|| Diagnostic::input("helm saved no chart"))?;
-    tools.limits.render_output.check(metadata.len() as usize)?;
+    limits.render_output.check(metadata.len() as usize)?;
     // Helm passes over a file in charts/ that starts with a dot or an underscore, or has another ending.
     let stem = entry.file_name().to_string_lossy().trim_start_matches(['.', '_']).trim_end_matches(".tgz").to_owned();
     Ok(Package { file_name: format!("{stem}.tgz"), bytes: fs::read(entry.path()).map_err(failed)?.into() })

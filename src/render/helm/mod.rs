@@ -1,10 +1,14 @@
 //! `helm template`, on a copy of the chart: a checkout is never touched, and no link is there to follow.
 
+mod allowed;
 mod arguments;
 mod dependencies;
 mod fetch;
+mod files;
 mod flags;
 pub(super) mod package;
+mod remote;
+mod repositories;
 pub(super) mod schema;
 mod values;
 mod written;
@@ -16,11 +20,15 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 
 pub(super) use self::written::WrittenValues;
-use self::{arguments::Arguments, dependencies::Missing, fetch::Package};
+use self::{
+    arguments::Arguments,
+    dependencies::{Dependency, Missing},
+    fetch::Package,
+};
 pub(crate) use self::{fetch::Fetcher, flags::Flags};
 use super::{
     Renderer,
-    parameters::Parameters,
+    parameters::{self, Parameters},
     step::{Context, Step, Stream},
     tool::{Run, Tools, without_logins},
 };
@@ -37,6 +45,10 @@ pub(crate) struct Release {
     pub(super) files: Snapshot,
     arguments: Arguments,
     missing: Missing,
+    /// The chart itself, if it comes from a repository.
+    remote: Option<Dependency>,
+    /// Whether a chart that was fetched earlier may be used.
+    reuses_charts: bool,
 }
 
 /// A release that is on disk, with all its dependencies.
@@ -54,8 +66,9 @@ impl Release {
     ) -> Result<Self, Diagnostic> {
         let mut files = Snapshot::new(workspace);
         let arguments = Arguments::new(&mut files, app, given, flags)?;
-        let missing = dependencies::gather(&mut files, CHART)?;
-        Ok(Self { files, arguments, missing })
+        let remote = remote::chart(given)?;
+        let missing = if remote.is_some() { Missing::default() } else { dependencies::gather(&mut files, CHART)? };
+        Ok(Self { files, arguments, missing, remote, reuses_charts: given.get(parameters::CACHE) != Some(false) })
     }
 
     pub(crate) fn fills_values(&self) -> bool {
@@ -69,6 +82,9 @@ impl Release {
     pub(crate) async fn stage(mut self, tools: &Tools) -> Result<Staged, Diagnostic> {
         let scratch = tools.scratch()?;
         let staged = tools.workers.compute(move || {
+            if self.remote.is_some() {
+                remote::unpack(&mut self.files, &self.arguments)?;
+            }
             if self.arguments.checks_schema {
                 schema::check(&self.files)?;
             }
@@ -95,17 +111,22 @@ impl Step for Release {
     }
 
     fn repositories(&self) -> Vec<String> {
-        let urls: BTreeSet<_> =
-            self.missing.remote.iter().map(|(chart, _)| without_logins(&chart.repository)).collect();
+        let charts = self.missing.remote.iter().map(|(chart, _)| chart).chain(&self.remote);
+        let urls: BTreeSet<_> = charts.map(|chart| without_logins(&chart.repository)).collect();
         urls.into_iter().collect()
     }
 
     async fn fetch(&mut self, Renderer { fetcher, tools, .. }: &Renderer) -> Result<(), Report> {
+        let reuse = self.reuses_charts;
+        if let Some(chart) = &self.remote {
+            let package = fetcher.fetch(chart, reuse, tools).await.map_err(|fault| fault.at(parameters::PLACE))?;
+            self.files.add(remote::PACKAGE.into(), Item::Bytes(package.bytes))?;
+        }
         // Two aliases of one version are one package.
         let mut seen = HashSet::new();
         let wanted = self.missing.remote.iter().filter(|wanted| seen.insert(*wanted));
         let fetches: Vec<_> =
-            wanted.map(|(chart, parent)| async move { (parent, fetcher.fetch(chart, tools).await) }).collect();
+            wanted.map(|(chart, parent)| async move { (parent, fetcher.fetch(chart, reuse, tools).await) }).collect();
         let mut fetched = stream::iter(fetches).buffered(FETCHES_AT_ONCE);
         let mut faults = Report::default();
         while let Some((parent, package)) = fetched.next().await {

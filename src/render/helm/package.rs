@@ -16,7 +16,7 @@ type Wanted<'a> = &'a dyn Fn(&str) -> bool;
 
 /// Shows `visit` each wanted file until it finds something. One in a package is named as if that were a folder.
 pub(crate) fn find<T>(files: &Snapshot, visit: Visit<'_, T>, wanted: Wanted<'_>) -> Result<Option<T>, Diagnostic> {
-    let mut search = Search { visit, wanted, limits: files.workspace().limits(), inflated: 0 };
+    let mut search = Search { visit, wanted, limits: files.workspace().limits(), inflated: 0, opens_nested: true };
     for name in files.files("").filter(|name| is_package(name) || wanted(name)) {
         let found = search.file(name, &files.read(name)?.unwrap_or_default(), 0);
         if found.as_ref().is_err_and(|fault| fault.kind == Kind::Input) && is_stray_package(files, name) {
@@ -47,8 +47,30 @@ pub(crate) fn origin(files: &Snapshot, name: &str) -> String {
 /// The `Chart.yaml` at the top of a package.
 pub(super) fn chart_file(name: &str, package: &[u8], limits: &Limits) -> Result<Option<Vec<u8>>, Diagnostic> {
     let wanted = |inner: &str| inner[name.len()..].matches('/').count() == 2 && inner.ends_with("/Chart.yaml");
-    let mut search = Search { visit: &mut |_, bytes| Ok(Some(bytes.to_vec())), wanted: &wanted, limits, inflated: 0 };
+    let mut search = Search {
+        visit: &mut |_, bytes| Ok(Some(bytes.to_vec())),
+        wanted: &wanted,
+        limits,
+        inflated: 0,
+        opens_nested: true,
+    };
     search.file(name, package, 0)
+}
+
+/// Each file of the package `name`, by its path from the chart's top. Packaged subcharts stay as they are.
+pub(super) fn unpack(name: &str, package: &[u8], limits: &Limits) -> Result<Vec<(String, Vec<u8>)>, Diagnostic> {
+    let mut files = Vec::new();
+    let mut keep = |inner: &str, bytes: &[u8]| {
+        let inner = &inner[name.len() + 1..];
+        let climbs = || {
+            Diagnostic::input(format!("{inner:?} in the packaged chart leads outside it")).help("use another version")
+        };
+        let clean = path::clean("", inner).ok_or_else(climbs)?;
+        files.extend(clean.split_once('/').map(|(_, rest)| (rest.to_owned(), bytes.to_vec())));
+        Ok(None::<()>)
+    };
+    Search { visit: &mut keep, wanted: &|_| true, limits, inflated: 0, opens_nested: false }.file(name, package, 0)?;
+    Ok(files)
 }
 
 pub(super) fn is_package(name: &str) -> bool {
@@ -60,11 +82,13 @@ struct Search<'a, T> {
     wanted: Wanted<'a>,
     limits: &'a Limits,
     inflated: u64,
+    /// Otherwise a package inside a package is visited as a file.
+    opens_nested: bool,
 }
 
 impl<T> Search<'_, T> {
     fn file(&mut self, name: &str, bytes: &[u8], depth: usize) -> Result<Option<T>, Diagnostic> {
-        if !is_package(name) {
+        if !is_package(name) || (depth > 0 && !self.opens_nested) {
             return (self.visit)(name, bytes);
         }
         self.limits.encodings.check(depth).map_err(|fault| fault.at(name))?;

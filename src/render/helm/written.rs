@@ -49,7 +49,7 @@ impl WrittenValues {
     pub(crate) fn with_placeholders(&self, files: &Snapshot) -> Result<BTreeSet<String>, Diagnostic> {
         let (mut found, limits) = (BTreeSet::new(), files.workspace().limits());
         let mut add_file = |name: &str, bytes: &[u8]| {
-            if !mentions(bytes) {
+            if !bytes.contains(&b'<') && !mentions(bytes) {
                 return;
             }
             if self.sets.iter().any(|set| set.file.as_deref() == Some(name)) {
@@ -65,7 +65,7 @@ impl WrittenValues {
         };
         package::find(files, &mut visit, &is_values)?;
         self.read_own_files().for_each(|(name, bytes)| add_file(&name, &bytes));
-        for set in self.sets.iter().filter(|set| mentions(set.argument.as_bytes())).flat_map(one_by_one) {
+        for set in self.sets.iter().flat_map(one_by_one) {
             match set.argument.splitn(3, '=').collect::<Vec<_>>()[..] {
                 ["--set-literal", _, value] => _ = found.insert(value.to_owned()),
                 ["--set-json", key, value] if key.starts_with('{') => {
@@ -76,9 +76,14 @@ impl WrittenValues {
                 _ => {}
             }
         }
-        found.retain(|text| mentions(text.as_bytes()));
+        found.retain(|text| has_placeholder(text));
         Ok(found)
     }
+}
+
+/// A generic placeholder is only a word in angle brackets, so it counts only as a whole value.
+fn has_placeholder(text: &str) -> bool {
+    mentions(text.as_bytes()) || (text.starts_with('<') && text.ends_with('>') && !text[1..].contains(['<', '\n']))
 }
 
 /// What does not parse is passed over, since Helm itself reports it.
@@ -86,7 +91,7 @@ fn add_yaml(text: &str, limits: &Limits, found: &mut BTreeSet<String>) {
     let mut ahead: Vec<_> = manifest::each_document(text, "values", limits).map_while(Result::ok).collect();
     while let Some(value) = ahead.pop() {
         match value {
-            Value::String(text) if mentions(text.as_bytes()) => _ = found.insert(text),
+            Value::String(text) if has_placeholder(&text) => _ = found.insert(text),
             Value::Array(items) => ahead.extend(items),
             Value::Object(fields) => ahead.extend(fields.into_values()),
             _ => {}

@@ -15,7 +15,7 @@ use crate::{
 pub(crate) const REFUSED: Code = Code("parameter-refused");
 /// A parameter is meant for another kind of app.
 pub(crate) const MISPLACED: Code = Code("parameter-misplaced");
-const PLACE: &str = "spec.source.plugin.parameters";
+pub(super) const PLACE: &str = "spec.source.plugin.parameters";
 
 /// A kind of app, or the kinds that a parameter is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,14 +134,14 @@ impl Parameters {
     }
 
     /// A parameter that would be ignored is a mistake: the render would not be what its author meant.
-    pub(super) fn check_applies(&self, kind: Applies) -> Result<(), Report> {
+    pub(super) fn check_applies(&self, kind: Applies, help: &str) -> Result<(), Report> {
         let misplaced = KNOWN.iter().filter(|known| self.0.contains_key(known.name) && !known.is_for(kind));
         let fault = |known: &Known| {
             let (name, wanted, found) = (known.name, known.applies.describe(), kind.describe());
             Diagnostic::input(format!("the parameter {name:?} is for {wanted}, but the app is {found}"))
                 .at(PLACE)
                 .code(MISPLACED)
-                .help("remove it, or correct spec.source.path")
+                .help(help)
         };
         Report(misplaced.map(fault).collect()).or(())
     }
@@ -162,15 +162,11 @@ impl Parameters {
         });
         texts.map(String::as_str)
     }
-
-    pub(crate) fn switch(&self, name: &str) -> Option<bool> {
-        Switch::read(self.0.get(name))
-    }
 }
 
 impl<F> Key<F> {
     /// A fault in this parameter's value. `why` completes "the parameter NAME …".
-    pub(super) fn refuse(&self, why: impl std::fmt::Display) -> Diagnostic {
+    pub(in crate::render) fn refuse(&self, why: impl std::fmt::Display) -> Diagnostic {
         Diagnostic::input(format!("the parameter {:?} {why}", self.name)).at(PLACE).code(REFUSED)
     }
 }

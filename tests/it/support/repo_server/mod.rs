@@ -1,5 +1,6 @@
 //! Argo CD's repo-server with its redis, and a client that asks it for manifests.
 
+mod kustomize;
 mod local_diff;
 mod wire;
 
@@ -23,6 +24,12 @@ pub struct App {
     pub project: String,
     /// As in `spec.source`.
     pub source: Value,
+    /// The annotation `argocd.argoproj.io/manifest-generate-paths`.
+    pub generate_paths: String,
+    /// The URL of the Application's other source, whose `ref` is `values`.
+    pub values_repo: Option<String>,
+    /// The operator's `kustomize.buildOptions`.
+    pub kustomize_options: String,
 }
 
 impl App {
@@ -31,13 +38,25 @@ impl App {
     }
 
     pub fn from_source(source: Value) -> Self {
-        Self { name: "app".into(), namespace: "default".into(), project: "default".into(), source }
+        Self {
+            name: "app".into(),
+            namespace: "default".into(),
+            project: "default".into(),
+            source,
+            generate_paths: String::new(),
+            values_repo: None,
+            kustomize_options: String::new(),
+        }
     }
 
     /// Names a plugin.
     pub fn plugin(mut self, name: &str) -> Self {
         self.source["plugin"]["name"] = name.into();
         self
+    }
+
+    pub fn generate_paths(self, paths: &str) -> Self {
+        Self { generate_paths: paths.to_owned(), ..self }
     }
 
     /// Sets a field of the source, such as `helm` or `plugin`.
@@ -63,6 +82,15 @@ impl RepoServer {
 
     /// `argocd` is `argocd` (3.4) or `argocd2` (2.12). `helm` is `helm` or `helm4`, for native renders.
     pub fn start_with(argocd: &str, helm: &str, sockets: &Path) -> Self {
+        Self::spawn(argocd, helm, sockets, &[])
+    }
+
+    /// Version 3.4, with more flags.
+    pub fn start_with_args(sockets: &Path, args: &[&str]) -> Self {
+        Self::spawn("argocd", "helm", sockets, args)
+    }
+
+    fn spawn(argocd: &str, helm: &str, sockets: &Path, args: &[&str]) -> Self {
         let (port, redis_port, home) = (free_port(), free_port(), temp_dir().keep());
         let mut redis = Process::spawn(
             command(tool("redis-server"))
@@ -81,7 +109,8 @@ impl RepoServer {
                 .envs(folders.map(|name| (name, &home)))
                 .args(["--address=127.0.0.1", "--metrics-address=127.0.0.1", "--disable-tls"])
                 .args([format!("--port={port}"), format!("--metrics-port={}", free_port())])
-                .args(["--redis", &redis_address]),
+                .args(["--redis", &redis_address])
+                .args(args),
         );
         wait_for_port(&mut redis, redis_port);
         wait_for_port(&mut process, port);
@@ -97,8 +126,16 @@ impl RepoServer {
     /// Also tells what rendered the app: `Plugin`, `Helm`, `Kustomize` or `Directory`.
     pub fn generate_typed(&self, app: &App) -> Result<(String, Vec<Value>), Status> {
         let source: wire::Source = serde_json::from_value(app.source.clone()).unwrap();
+        // The tests' own servers have certificates of a made-up authority.
+        let repository = |url: &str| Some(wire::Repository { repo: url.to_owned(), insecure: true });
+        let values =
+            app.values_repo.iter().map(|url| wire::RefTarget { repo: repository(url), target_revision: "HEAD".into() });
         let request = wire::Request {
-            repo: Some(wire::Repository { repo: source.repo_url.clone() }),
+            repo: repository(&source.repo_url),
+            has_multiple_sources: app.values_repo.is_some(),
+            ref_sources: values.map(|target| ("$values".to_owned(), target)).collect(),
+            kustomize_options: Some(wire::KustomizeOptions { build_options: app.kustomize_options.clone() }),
+            manifest_generate_paths: app.generate_paths.clone(),
             revision: source.target_revision.clone(),
             no_cache: true,
             no_revision_cache: true,

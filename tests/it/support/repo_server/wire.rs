@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 use prost::Message;
 use serde::Deserialize;
 
+use super::kustomize::Kustomize;
+
 #[derive(Message)]
 pub struct Request {
     #[prost(message, tag = "1")]
@@ -21,16 +23,38 @@ pub struct Request {
     pub namespace: String,
     #[prost(message, tag = "10")]
     pub source: Option<Source>,
+    #[prost(message, tag = "13")]
+    pub kustomize_options: Option<KustomizeOptions>,
     #[prost(string, tag = "14")]
     pub kube_version: String,
     #[prost(string, repeated, tag = "15")]
     pub api_versions: Vec<String>,
     #[prost(bool, tag = "18")]
     pub no_revision_cache: bool,
+    #[prost(bool, tag = "22")]
+    pub has_multiple_sources: bool,
+    #[prost(btree_map = "string, message", tag = "23")]
+    pub ref_sources: BTreeMap<String, RefTarget>,
     #[prost(string, repeated, tag = "24")]
     pub project_source_repos: Vec<String>,
     #[prost(string, tag = "25")]
     pub project_name: String,
+    #[prost(string, tag = "26")]
+    pub manifest_generate_paths: String,
+}
+
+#[derive(Message)]
+pub struct KustomizeOptions {
+    #[prost(string, tag = "1")]
+    pub build_options: String,
+}
+
+#[derive(Message, PartialEq)]
+pub struct RefTarget {
+    #[prost(message, tag = "1")]
+    pub repo: Option<Repository>,
+    #[prost(string, tag = "2")]
+    pub target_revision: String,
 }
 
 #[derive(Message)]
@@ -41,10 +65,13 @@ pub struct Response {
     pub source_type: String,
 }
 
-#[derive(Message)]
+#[derive(Message, PartialEq)]
 pub struct Repository {
     #[prost(string, tag = "1")]
     pub repo: String,
+    /// Skips the check of the server's certificate.
+    #[prost(bool, tag = "7")]
+    pub insecure: bool,
 }
 
 #[derive(Message, Deserialize)]
@@ -121,18 +148,38 @@ struct Pair {
 }
 
 #[derive(Message, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Kustomize {}
-
-#[derive(Message, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Directory {
     #[prost(bool, tag = "1")]
     recurse: bool,
+    #[prost(message, tag = "2")]
+    jsonnet: Option<Jsonnet>,
     #[prost(string, tag = "3")]
     exclude: String,
     #[prost(string, tag = "4")]
     include: String,
+}
+
+#[derive(Message, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Jsonnet {
+    #[prost(message, repeated, tag = "1")]
+    ext_vars: Vec<JsonnetVariable>,
+    #[prost(message, repeated, tag = "2")]
+    tlas: Vec<JsonnetVariable>,
+    #[prost(string, repeated, tag = "3")]
+    libs: Vec<String>,
+}
+
+#[derive(Message, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct JsonnetVariable {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(string, tag = "2")]
+    value: String,
+    #[prost(bool, tag = "3")]
+    code: bool,
 }
 
 #[derive(Message, Deserialize)]
