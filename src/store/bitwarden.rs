@@ -82,7 +82,9 @@ fn explain(stderr: &str, name: &str) -> Option<ReadError> {
         Some(absent(name))
     } else if status(&[401, 403]) || says(&["invalid_client", "Doesn't contain a decryption key"]) {
         Some(ReadError::forbidden(format!("Bitwarden forbids reading {name}"), "check BWS_ACCESS_TOKEN"))
-    } else if status(&[429, 500, 502, 503, 504]) || says(&["error sending request"]) {
+    } else if status(&[429]) {
+        Some(ReadError::throttled("bws cannot reach Bitwarden, which is throttling reads"))
+    } else if status(&[500, 502, 503, 504]) || says(&["error sending request"]) {
         Some(ReadError::unreachable("bws cannot reach Bitwarden", "check BWS_SERVER_URL and the network"))
     } else {
         None

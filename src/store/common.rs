@@ -10,7 +10,7 @@ use secrecy::SecretString;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::ReadError;
+use super::{ReadError, THROTTLED};
 use crate::{
     diagnostic::{Diagnostic, Kind},
     limits::{Limit, Limits},
@@ -30,6 +30,11 @@ impl ReadError {
 
     pub(super) fn unreachable(message: impl Into<String>, help: &str) -> Self {
         Self::Unreachable(Diagnostic::new(Kind::Unavailable, message).help(help))
+    }
+
+    pub(super) fn throttled(message: impl Into<String>) -> Self {
+        let help = "raise the store's quota, or refresh fewer apps at once";
+        Self::Unreachable(Diagnostic::new(Kind::Unavailable, message).help(help).code(THROTTLED))
     }
 
     pub(super) fn unusable(message: impl Into<String>, help: &str) -> Self {

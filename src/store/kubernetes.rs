@@ -8,7 +8,7 @@ use k8s_openapi::ByteString;
 use kube::api::GetParams;
 use serde::Deserialize;
 
-use super::{ReadError, Request, Secret, Store};
+use super::{ReadError, Request, Secret, Store, THROTTLED};
 use crate::{
     cluster::{Cluster, Fault, ObjectName},
     diagnostic::{Diagnostic, Kind},
@@ -101,6 +101,7 @@ fn explain(fault: &Fault, name: &ObjectName) -> ReadError {
             ReadError::Forbidden(told)
         }
         Fault::Status(StatusCode::UNAUTHORIZED) => ReadError::Forbidden(told),
+        Fault::Status(StatusCode::TOO_MANY_REQUESTS) => ReadError::Unreachable(told.code(THROTTLED)),
         _ if fault.is_transient() => ReadError::Unreachable(told),
         _ => ReadError::Failed(told),
     }

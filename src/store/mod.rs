@@ -36,10 +36,13 @@ pub(crate) use self::{
     naming::{Form, Reach},
 };
 use crate::{
-    diagnostic::Diagnostic,
+    diagnostic::{Code, Diagnostic},
     secret::{SecretId, Values},
     workspace::Workspace,
 };
+
+/// On a [`ReadError::Unreachable`]: the store is up, and asks for fewer requests.
+pub(crate) const THROTTLED: Code = Code("throttled");
 
 /// A source of secrets. It lives across renders, logs in when first needed, and keeps no value.
 #[async_trait]

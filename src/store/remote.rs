@@ -119,10 +119,12 @@ fn no_answer(server: &str, error: &reqwest::Error) -> ReadError {
 
 impl Answer {
     pub(super) fn unless_busy(self, help: &str) -> Result<Self, ReadError> {
-        if self.status.is_server_error() || self.status == StatusCode::TOO_MANY_REQUESTS {
-            return Err(ReadError::unreachable(format!("{} answered {}", self.server, self.status), help));
+        let message = || format!("{} answered {}", self.server, self.status);
+        match self.status {
+            StatusCode::TOO_MANY_REQUESTS => Err(ReadError::throttled(message())),
+            status if status.is_server_error() => Err(ReadError::unreachable(message(), help)),
+            _ => Ok(self),
         }
-        Ok(self)
     }
 
     pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T, ReadError> {

@@ -123,7 +123,7 @@ impl Client {
     /// Explains the failures that every service shares. `name` is how messages name what was being read.
     pub(super) fn failure(&self, name: &str, answer: &Answer) -> ReadError {
         match error_code(answer).as_str() {
-            "ThrottlingException" => ReadError::unreachable("AWS is throttling reads", "try again"),
+            "ThrottlingException" => ReadError::throttled("AWS is throttling reads"),
             "DecryptionFailure" | "InvalidKeyId" => {
                 ReadError::forbidden(format!("AWS cannot decrypt {name}"), "allow kms:Decrypt on its key")
             }
