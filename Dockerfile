@@ -2,11 +2,22 @@
 ARG BUILDER_IMAGE=docker.io/library/rust:1.95-bookworm
 # Brings helm, kustomize, git, tini, CA certificates, the shell tools and the user 999.
 ARG RUNTIME_IMAGE=quay.io/argoproj/argocd:v3.4.3
+ARG GO_IMAGE=docker.io/library/golang:1.25
+# Any image with the program /jsonnet. By default it is the stage below.
+ARG JSONNET_IMAGE=go-jsonnet
+
+# Argo CD has go-jsonnet built in, so its image has no such program.
+FROM --platform=$BUILDPLATFORM $GO_IMAGE AS go-jsonnet
+ARG TARGETARCH
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go install github.com/google/go-jsonnet/cmd/jsonnet@v0.21.0 \
+    && cp "$(find /go/bin -type f -name jsonnet)" /jsonnet
+
+FROM $JSONNET_IMAGE AS jsonnet
 
 FROM --platform=$BUILDPLATFORM $BUILDER_IMAGE AS builder
 ARG BUILDARCH
 ARG TARGETARCH
-ARG CARGO_PROFILE=release
+ARG CARGO_PROFILE=dist
 ARG CARGO_FLAGS=""
 WORKDIR /src
 COPY . .
@@ -16,6 +27,7 @@ RUN scripts/image-build /out
 FROM $RUNTIME_IMAGE
 # This replaces Argo CD's link argocd-cmp-server, and leaves argocd itself alone.
 COPY --from=builder /out/ /usr/local/bin/
+COPY --from=jsonnet /jsonnet /usr/local/bin/
 COPY plugin.yaml /home/argocd/cmp-server/config/plugin.yaml
 COPY LICENSE /usr/share/doc/avp/LICENSE
 # glibc would otherwise keep freed memory in up to eight arenas for each core of the node.

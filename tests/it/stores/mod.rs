@@ -21,3 +21,6 @@ mod setup;
 mod sops;
 #[cfg(feature = "vault")]
 mod vault;
+
+#[cfg(feature = "vault")]
+pub use self::vault::Vault;

@@ -6,7 +6,7 @@ mod server;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use self::server::Vault;
+pub use self::server::Vault;
 use super::{
     contract::{self, Backend, Polling},
     failover,

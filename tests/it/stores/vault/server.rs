@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub struct Vault {
-    url: String,
+    pub url: String,
     audit: PathBuf,
     client: reqwest::blocking::Client,
     _process: Process,
