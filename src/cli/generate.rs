@@ -10,12 +10,12 @@ use clap::{Args, ValueEnum};
 
 use super::{application, logging, output, serve::work_folder, stores::StoreFlags};
 use crate::{
-    argocd::App,
+    argocd::{App, Parameter},
     diagnostic::{Diagnostic, Report},
     limits::Limits,
     manifest,
-    pipeline::{Engine, Input, Mode, Request, Stats, reread},
-    render::{Stream, helm::Flags, tool::Trust},
+    pipeline::{Engine, Host, Input, Mode, Request, Stats, reread},
+    render::{Stream, helm::Flags, parameters::DELIVERY, tool::Trust},
     resolve::Resolver,
     settings::Settings,
     text,
@@ -50,6 +50,9 @@ pub(super) struct Generate {
     /// Fill a file that is no manifest, such as a values file or an env file
     #[arg(long, conflicts_with_all = ["output", "app"])]
     text: bool,
+    /// With cluster, Secrets become templates for `avp agent`, and no store is read for them [default: $AVP_DELIVERY, or inline]
+    #[arg(long, value_name = "HOW", value_parser = ["inline", "cluster"], conflicts_with = "text")]
+    delivery: Option<String>,
     /// Print a stand-in for each value. If a flag names a store, also prove that each one resolves
     #[arg(long)]
     mask: bool,
@@ -75,12 +78,19 @@ impl Generate {
             (true, false) => Mode::Mask,
             (true, true) => Mode::ProveAndMask,
         };
+        let environment = environment.with(self.delivery.as_deref().map(|delivery| ("AVP_DELIVERY", delivery)));
         let mut session = Session::open(environment, &self.stores, mode).await?;
         let mut path = self.path.clone().unwrap_or_default();
         if let Some(file) = &self.app {
             (session.app, path) = application::read(file, self.path.as_deref())?;
         }
         session.app.project = self.project.or(session.app.project);
+        if let Some(delivery) = self.delivery {
+            // The flag stands for the operator's setting and the Application's parameter alike.
+            session.app.parameters.retain(|given| given.name != DELIVERY.name);
+            let parameter = Parameter { name: DELIVERY.name.into(), string: Some(delivery), ..Parameter::default() };
+            session.app.parameters.push(parameter);
+        }
         if (self.text || !path.is_dir()) && self.helm.sets_values() {
             return Err(Diagnostic::input("values are for a Helm chart")
                 .help("drop the flags, or name a chart's folder")
@@ -117,7 +127,12 @@ impl Session {
         let app = App::from_variables(environment.iter())?;
         let trust = if app.for_argocd { Trust::Tenant } else { Trust::Own };
         let work_folder = work_folder(&environment);
-        let engine = Engine::new(Resolver::new(environment, stores.sources()).await?, work_folder, trust)?;
+        let mut engine = Engine::new(Resolver::new(environment, stores.sources()).await?, work_folder, trust)?;
+        if app.for_argocd {
+            let named = engine.resolver.settings().get("AVP_POLICY").map(Path::new);
+            check_absolute(stores.policy.as_deref().or(named))?;
+            engine = engine.for_argocd(Host::Command)?;
+        }
         Ok(Self { engine, source_path: app.source_path.clone(), app, mode })
     }
 
@@ -137,15 +152,26 @@ impl Session {
     pub(super) async fn generate(&self, input: Input) -> Result<Vec<String>, Report> {
         let request = Request { app: self.app.clone(), input };
         let output = self.engine.generate(request, self.mode, &mut Stats::default()).await;
-        self.engine.resolver.finish().await;
+        self.engine.finish().await;
         output.objects
     }
 
     async fn text(&self, file: &Stream) -> Result<String, Report> {
         let (workspace, text) = (self.workspace(Path::new(".")).ok(), text::decode(&file.bytes, &file.name)?);
         let filled = self.engine.generate_text(&self.app, workspace.as_ref(), self.mode, &file.name, &text).await;
-        self.engine.resolver.finish().await;
+        self.engine.finish().await;
         filled
+    }
+}
+
+/// A plugin's command runs in the app's folder, where a relative path would find a policy of the tenant's own.
+fn check_absolute(policy: Option<&Path>) -> Result<(), Diagnostic> {
+    match policy.filter(|path| path.is_relative()) {
+        Some(path) => {
+            Err(Diagnostic::config(format!("the policy's path {} leads into the app's repo", path.display()))
+                .help("give --policy or AVP_POLICY an absolute path"))
+        }
+        None => Ok(()),
     }
 }
 

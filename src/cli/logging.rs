@@ -1,10 +1,26 @@
 //! Logs on stderr, under Argo CD's flags.
 
-use std::io::{self, Write};
+use std::{
+    fmt::Debug,
+    io::{self, Write},
+};
 
 use clap::{Args, ValueEnum};
-use tracing::Level;
-use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+use serde_json::Value;
+use tracing::{
+    Event, Level,
+    field::{Field, Visit},
+};
+use tracing_subscriber::{
+    filter::Targets,
+    fmt::{
+        self, FmtContext, FormatEvent, FormatFields,
+        format::Writer,
+        time::{FormatTime, SystemTime},
+    },
+    prelude::*,
+    registry::LookupSpan,
+};
 
 #[derive(Args)]
 #[command(next_help_heading = "Logs", about = None, long_about = None)]
@@ -54,11 +70,63 @@ impl LogFlags {
         };
         let lines = fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
         match self.logformat {
-            Format::Json => {
-                tracing_subscriber::registry().with(own(level)).with(lines.json().flatten_event(true)).init()
-            }
+            Format::Json => tracing_subscriber::registry().with(own(level)).with(lines.event_format(JsonLine)).init(),
             Format::Text => tracing_subscriber::registry().with(own(level)).with(lines).init(),
         }
+    }
+}
+
+/// One JSON object for each event. `tracing` has no lists, so the audit trail comes in the field `secrets` as JSON
+/// text, and is written as the list that it is.
+struct JsonLine;
+
+impl<S, N> FormatEvent<S, N> for JsonLine
+where
+    S: tracing::Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(&self, _: &FmtContext<'_, S, N>, mut line: Writer<'_>, event: &Event<'_>) -> std::fmt::Result {
+        let mut fields = JsonFields(String::new());
+        event.record(&mut fields);
+        line.write_str(r#"{"timestamp":""#)?;
+        SystemTime.format_time(&mut line)?;
+        writeln!(line, r#"","level":"{}"{}}}"#, event.metadata().level(), fields.0)
+    }
+}
+
+/// Each field with a comma before it.
+struct JsonFields(String);
+
+impl JsonFields {
+    fn add(&mut self, field: &Field, value: impl Into<Value>) {
+        self.0 += &format!(",{}:{}", Value::from(field.name()), value.into());
+    }
+}
+
+impl Visit for JsonFields {
+    fn record_str(&mut self, field: &Field, text: &str) {
+        let list = (field.name() == "secrets").then(|| serde_json::from_str::<Value>(text).ok()).flatten();
+        self.add(field, list.unwrap_or_else(|| text.into()));
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        self.add(field, format!("{value:?}"));
+    }
+
+    fn record_bool(&mut self, field: &Field, value: bool) {
+        self.add(field, value);
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.add(field, value);
+    }
+
+    fn record_i64(&mut self, field: &Field, value: i64) {
+        self.add(field, value);
+    }
+
+    fn record_f64(&mut self, field: &Field, value: f64) {
+        self.add(field, value);
     }
 }
 

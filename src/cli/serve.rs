@@ -7,7 +7,7 @@ use clap::{Args, Parser};
 use super::{logging::LogFlags, stop_signal, stores::StoreFlags};
 use crate::{
     diagnostic::Report,
-    pipeline::Engine,
+    pipeline::{Engine, Host},
     render::tool::Trust,
     resolve::Resolver,
     server::{self, plugin::Plugin},
@@ -65,17 +65,25 @@ impl Serve {
         if self.tracing.otlp_address.is_some_and(|address| !address.is_empty()) {
             tracing::warn!("an OTLP address is set, but avp sends no traces");
         }
-        let engine = Engine::new(resolver, work_folder(&environment).join(UPLOADS), Trust::Tenant)?.with_cache()?;
-        // A plugin's command that calls avp is under the same policy.
-        let policy = self.stores.policy.and_then(|policy| std::path::absolute(policy).ok());
+        let host = Host::Sidecar { discovers: plugins.iter().any(Plugin::discovers_placeholders) };
         let config = server::Config {
             plugins,
             socket_folder: socket_folder(&environment),
             metrics_address: self.metrics_address,
-            environment: environment.with(policy.as_ref().and_then(|policy| Some(("AVP_POLICY", policy.to_str()?)))),
+            environment: for_commands(&environment, &resolver),
         };
+        let work_folder = work_folder(&environment).join(UPLOADS);
+        let engine = Engine::new(resolver, work_folder, Trust::Tenant)?.with_cache()?.for_argocd(host)?;
         Ok(server::serve(engine, config, stop).await?)
     }
+}
+
+/// The environment of a plugin's command. An `avp` that it starts is bound by the sidecar's policy and choices,
+/// whether a flag, a file or a Secret made them.
+fn for_commands(environment: &Settings, resolver: &Resolver) -> Settings {
+    let policy = resolver.policy_path().map(|path| path.to_string_lossy());
+    let choices = ["AVP_DELIVERY", "AVP_LOCAL_DIFF"].map(|name| Some((name, resolver.settings().get(name)?)));
+    environment.with(choices.into_iter().flatten().chain(policy.as_deref().map(|path| ("AVP_POLICY", path))))
 }
 
 pub(super) fn socket_folder(environment: &Settings) -> PathBuf {

@@ -5,7 +5,7 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Place {
     Field(Box<Field>),
-    /// A position in a file. Both numbers count from 1.
+    /// A position in a file. Both numbers count from 1, and the column is 0 if it is not known.
     Line {
         file: String,
         line: usize,
@@ -52,6 +52,7 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Field(field) => field.fmt(f),
+            Self::Line { file, line, column: 0 } => write!(f, "{file}:{line}"),
             Self::Line { file, line, column } => write!(f, "{file}:{line}:{column}"),
             Self::Described(text) => f.write_str(text),
         }

@@ -7,16 +7,19 @@ use futures::future::try_join_all;
 use super::{
     Engine, Input, Mode, Stats, Unfilled,
     cache::Cache,
+    choice::Choice,
     parts,
+    routes::Split,
     scanned::{IfEmpty, Scanned},
-    values::FilledValues,
+    values::Values,
 };
 use crate::{
     argocd::App,
     diagnostic::Report,
-    fill::{self, Options},
-    render::{Stream, parameters::Parameters, plan::Plan},
-    resolve::{Kept, Resolution},
+    fill::{self, Options, digest::Digests},
+    records::Render,
+    render::{Inputs, Stream, parameters::Parameters, plan::Plan},
+    resolve::{Access, ReadCache, Reader, Resolution},
     secret::{Reference, Secrets},
     workspace::Workspace,
 };
@@ -24,34 +27,42 @@ use crate::{
 pub(super) struct Job<'a> {
     pub(super) engine: &'a Engine,
     pub(super) app: &'a App,
-    workspace: Option<Workspace>,
-    pub(super) mode: Mode,
+    pub(super) workspace: Option<Workspace>,
+    pub(super) access: Access,
+    pub(super) choice: Choice,
     pub(super) options: Options,
     pub(super) stats: &'a mut Stats,
-    /// Answers to use again, when a render reads in two rounds.
-    pub(super) kept: Kept,
-    /// The placeholders of the Helm values, under `fillValues`.
-    pub(super) in_values: Option<Arc<[Reference]>>,
-    /// What `fillValues` has put into the render.
-    pub(super) values: Option<FilledValues>,
+    /// What the rules deny and the policy's `mode: audit` has let through.
+    pub(super) audited: Report,
+    pub(super) values: Values,
 }
 
 impl<'a> Job<'a> {
-    pub(super) fn new(
+    pub(super) async fn new(
         engine: &'a Engine,
         app: &'a App,
         workspace: Option<&Workspace>,
-        mode: Mode,
+        asked: Mode,
         stats: &'a mut Stats,
     ) -> Result<Self, Report> {
-        let (options, workspace) = (engine.options(app)?, workspace.cloned());
-        Ok(Self { engine, app, workspace, mode, options, stats, kept: Kept::default(), in_values: None, values: None })
+        let access = engine.resolver.access(Reader::App(app)).await?;
+        Ok(Self {
+            engine,
+            app,
+            workspace: workspace.cloned(),
+            choice: Choice::new(asked, app, access.delivery(), engine.local_diff),
+            options: engine.options(access.settings())?,
+            access,
+            stats,
+            audited: Report::default(),
+            values: Values::default(),
+        })
     }
 
     /// The result may hold faults, which [`Self::deliver`] reports together with the stores'.
     pub(super) async fn render(&mut self, input: Input) -> Result<Unfilled, Report> {
         let scanned = match input {
-            Input::Rendered(stream, _) => self.scan(vec![stream], IfEmpty::Fail).await?,
+            Input::Rendered(stream, _) => self.scan(vec![stream], IfEmpty::Fail, None).await?,
             Input::Verbatim(workspace) => {
                 let plan = self.engine.workers().compute(move || Plan::verbatim(&workspace)).await?;
                 self.run(plan, None, IfEmpty::Fail).await?
@@ -67,7 +78,13 @@ impl<'a> Job<'a> {
                 self.run(plan, self.engine.cache.as_ref(), if_empty).await?
             }
         };
-        Ok(Unfilled { in_values: self.in_values.clone(), ..Unfilled::new(scanned, self.options) })
+        let scanned = if scanned.references().any(fill::has_variable) {
+            let (app, options) = (self.app.clone(), self.options);
+            Arc::new(self.engine.workers().compute(move || scanned.expand(&app, &options)).await?)
+        } else {
+            scanned
+        };
+        Ok(Unfilled { in_values: self.values.references.clone(), ..Unfilled::new(scanned, self.options) })
     }
 
     async fn run(&mut self, plan: Plan, cache: Option<&Cache>, if_empty: IfEmpty) -> Result<Arc<Scanned>, Report> {
@@ -87,19 +104,30 @@ impl<'a> Job<'a> {
             return Ok(scanned);
         }
         self.stats.awaited.extend(plan.remote_resource());
-        let fills_values = plan.fills_values();
+        let (fills_values, inputs) = (plan.fills_values(), plan.runs_helm().then(|| Arc::new(plan.inputs())));
+        self.values.inputs = inputs.clone().filter(|_| fills_values);
         let streams = plan.run_with(renderer, fills_values.then_some(self)).await?;
         self.stats.ends("render");
-        let scanned = self.scan(streams, if_empty).await?;
+        // A chart that has seen the values themselves has hashed no placeholder.
+        let digests = inputs.filter(|_| self.values.filled.is_none()).map(digests);
+        let scanned = self.scan(streams, if_empty, digests).await?;
         Ok(match slot {
             Some(slot) => slot.store(scanned, workers).await?,
             None => scanned,
         })
     }
 
-    async fn scan(&mut self, streams: Vec<Stream>, if_empty: IfEmpty) -> Result<Arc<Scanned>, Report> {
+    async fn scan(
+        &mut self,
+        streams: Vec<Stream>,
+        if_empty: IfEmpty,
+        digests: Option<Arc<Digests>>,
+    ) -> Result<Arc<Scanned>, Report> {
         let (workers, options) = (self.engine.workers(), self.options);
-        let read = |streams| workers.compute(move || Scanned::read(streams, if_empty, &options));
+        let read = |streams| {
+            let digests = digests.clone();
+            workers.compute(move || Scanned::read(streams, if_empty, digests.as_deref(), &options))
+        };
         let parts = parts::of(&streams).into_iter().map(|part| read(vec![part]));
         let joined = try_join_all(parts).await.ok().and_then(|parts| Scanned::join(parts, &options.limits));
         // After a fault the whole is read again, because only then are the line numbers right.
@@ -111,27 +139,43 @@ impl<'a> Job<'a> {
         Ok(Arc::new(scanned))
     }
 
-    /// Authorises the references, reads them if the mode needs values, and fills the objects.
+    /// Authorises the references, reads those that need a value, and makes the objects that the caller gets.
     pub(super) async fn deliver(&mut self, unfilled: &Unfilled) -> Result<Vec<String>, Report> {
-        let resolution = match self.values.is_some() {
-            true => self.resolve_after_values(unfilled).await?,
-            false => self.resolve(&unfilled.references().collect::<Vec<_>>()).await,
+        let (workers, choice) = (self.engine.workers(), self.choice);
+        let resolution = if self.values.filled.is_some() {
+            self.resolve_after_values(unfilled).await?
+        } else {
+            let split = Split::of(unfilled, choice.delivery, workers).await?;
+            let mut resolution = self.resolve(&split.inline).await;
+            split.explain_denials(&mut resolution.faults);
+            if !split.deferred.is_empty() {
+                let deferred = self.access.defer(&split.deferred, self.workspace.as_ref());
+                resolution.faults.append(deferred.faults);
+                resolution.audited.append(deferred.audited);
+                resolution.trail.extend(deferred.trail);
+            }
+            self.note(&mut resolution);
+            resolution
         };
-        let (unfilled, mode) = (unfilled.clone(), self.mode);
-        let objects = self.engine.workers().compute(move || unfilled.deliver(resolution, mode)).await?;
+        self.stats.placeholders = unfilled.references().count() + unfilled.references_in_values().map_or(0, <[_]>::len);
+        let (unfilled, namespace) = (unfilled.clone(), self.app.namespace.clone().unwrap_or_default());
+        let objects = workers.compute(move || unfilled.deliver_as(resolution, choice, &namespace)).await?;
         self.stats.objects = objects.len();
         self.stats.ends("fill");
         Ok(objects)
     }
 
+    /// For references that are not left to the agent.
     pub(super) async fn resolve(&mut self, references: &[&Reference]) -> Resolution {
-        let (resolver, workspace) = (&self.engine.resolver, self.workspace.as_ref());
-        self.stats.placeholders = references.len();
-        match self.mode {
+        let (access, workspace) = (&self.access, self.workspace.as_ref());
+        match self.choice.mode {
+            Mode::Leave if self.choice.hydrates => self.check_hydration(references).into(),
             Mode::Leave => Resolution::default(),
-            Mode::Mask => resolver.authorise(self.app, workspace, references),
+            Mode::Mask => access.refusals(references, workspace),
             Mode::Fill | Mode::ProveAndMask => {
-                let resolution = resolver.resolve(self.app, workspace, references, &self.kept).await;
+                let none = ReadCache::default();
+                let kept = self.values.kept.as_ref().unwrap_or(&none);
+                let resolution = access.authorise(references, workspace).await.read(kept).await;
                 self.stats.reads += resolution.reads;
                 self.stats.ends("fetch");
                 resolution
@@ -139,11 +183,41 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Keeps what the log and the record will need.
+    pub(super) fn note(&mut self, resolution: &mut Resolution) {
+        self.stats.trail = std::mem::take(&mut resolution.trail);
+        self.audited = std::mem::take(&mut resolution.audited);
+    }
+
     /// All that a scan asks for, or its faults and the stores' together.
     pub(super) async fn secrets_for(&mut self, scan: &fill::Scan) -> Result<Secrets, Report> {
-        let resolution = self.resolve(&scan.references.iter().collect::<Vec<_>>()).await;
+        let mut resolution = self.resolve(&scan.references.iter().collect::<Vec<_>>()).await;
+        self.note(&mut resolution);
+        self.stats.placeholders = scan.references.len();
         let mut faults = scan.faults.clone();
         faults.append(resolution.faults);
         faults.or(resolution.secrets)
     }
+
+    /// Writes the job's one record and its audit warnings, and masks what `fillValues` put into the faults.
+    pub(super) fn end<T>(mut self, result: Result<T, Report>) -> Result<T, Report> {
+        let (app, project) = (self.app.name.as_deref(), self.app.project.as_deref());
+        for fault in self.values.redact(std::mem::take(&mut self.audited)).0 {
+            tracing::warn!(app, project, "audit: {}", fault.message);
+        }
+        if let Some(recorder) = self.engine.recorder.as_ref().filter(|_| self.choice.mode == Mode::Fill) {
+            recorder.record(&Render {
+                app: self.app,
+                trail: self.values.recordable.as_ref().unwrap_or(&self.stats.trail),
+                has_own_settings: self.access.has_own_store_settings(),
+                succeeded: result.is_ok(),
+            });
+        }
+        result.map_err(|faults| self.values.redact(faults))
+    }
+}
+
+fn digests(inputs: Arc<Inputs>) -> Arc<Digests> {
+    let files = inputs.clone();
+    Arc::new(Digests::new(move || inputs.values_with_placeholders(), move |hash| Ok(files.hold(&[hash])?[0])))
 }

@@ -1,12 +1,16 @@
-//! The stages in order: a [`Request`] is rendered to an [`Unfilled`], whose references are authorised, read and
-//! delivered as the [`Mode`] says, which gives an [`Output`].
+//! The stages in order. A [`Request`] is rendered to an [`Unfilled`]. Its references are authorised and read, and
+//! its objects delivered, which gives an [`Output`]. Last, the reads are recorded for the watcher.
 
+mod audit;
 mod cache;
+mod choice;
+mod deliver;
+mod hydration;
 mod job;
-mod mode;
 mod parts;
 mod redact;
 mod request;
+mod routes;
 mod scanned;
 mod stats;
 mod unfilled;
@@ -16,37 +20,47 @@ use std::path::PathBuf;
 
 use prometheus_client::registry::Registry;
 
-use self::{cache::Cache, job::Job};
 pub(crate) use self::{
-    mode::Mode,
+    audit::audit,
+    choice::Mode,
+    hydration::Host,
     request::{Input, Request},
     scanned::{Object, reread, split},
     stats::Stats,
     unfilled::Unfilled,
 };
+use self::{cache::Cache, choice::LocalDiff, job::Job};
 use crate::{
     argocd::App,
-    diagnostic::Report,
+    diagnostic::{Diagnostic, Report},
     fill::{self, Options},
     limits::Limits,
+    records::{Recorder, Records},
     render::{
         Renderer,
         tool::{Tools, Trust},
     },
-    resolve::Resolver,
+    resolve::{Delivery, Resolver},
+    settings::Settings,
     workers::Workers,
     workspace::Workspace,
 };
 
+/// Lives as long as the process.
 pub(crate) struct Engine {
     pub(crate) resolver: Resolver,
     pub(crate) renderer: Renderer,
     cache: Option<Cache>,
+    recorder: Option<Recorder>,
+    local_diff: LocalDiff,
+    host: Host,
 }
 
 pub(crate) struct Output {
     /// The render, even if its delivery failed. `None` if the render failed, or if `fillValues` put secrets into it.
     pub(crate) unfilled: Option<Unfilled>,
+    /// Under cluster delivery, `delivery::Routes` tells which references were left to the agent.
+    pub(crate) delivery: Delivery,
     /// Every object as JSON, or every fault.
     pub(crate) objects: Result<Vec<String>, Report>,
 }
@@ -55,8 +69,9 @@ impl Engine {
     pub(crate) fn new(resolver: Resolver, work_folder: PathBuf, trust: Trust) -> Result<Self, Report> {
         let settings = resolver.settings();
         let renderer = Renderer::new(Tools::new(settings, resolver.limits(), work_folder, trust)?, settings)?;
-        let engine = Self { resolver, renderer, cache: None };
-        engine.options(&App::default())?;
+        let local_diff = settings.parse("AVP_LOCAL_DIFF", "mask or fill")?.unwrap_or_default();
+        let engine = Self { resolver, renderer, cache: None, recorder: None, local_diff, host: Host::Laptop };
+        engine.options(engine.resolver.settings())?;
         Ok(engine)
     }
 
@@ -65,8 +80,24 @@ impl Engine {
         Ok(Self { cache: Cache::new(self.resolver.settings())?, ..self })
     }
 
+    /// For a process that answers Argo CD. It records its renders, if `AVP_TRACK_REFS` says so.
+    pub(crate) fn for_argocd(self, host: Host) -> Result<Self, Diagnostic> {
+        let (cluster, settings) = (self.resolver.cluster(), self.resolver.settings());
+        let tracks = settings.switch("AVP_TRACK_REFS")?.unwrap_or(false);
+        let recorder = tracks.then(|| Records::new(cluster.clone(), settings)).transpose()?.map(Recorder::new);
+        Ok(Self { recorder, host, ..self })
+    }
+
+    /// Call it before the process ends, after a failure too. It writes the pending records and logs out of the stores.
+    pub(crate) async fn finish(&self) {
+        if let Some(recorder) = &self.recorder {
+            recorder.flush().await;
+        }
+        self.resolver.finish().await;
+    }
+
     pub(crate) fn register_metrics(&self, registry: &mut Registry) {
-        self.resolver.register_metrics(registry);
+        self.recorder.iter().for_each(|recorder| recorder.register_metrics(registry));
         self.workers().register_metrics(registry);
         self.cache.iter().for_each(|cache| cache.register_metrics(registry));
     }
@@ -79,26 +110,32 @@ impl Engine {
         &self.renderer.tools.workers
     }
 
-    /// Renders with no store, policy or cluster. A malformed placeholder is a fault.
+    /// Renders with no store and no cluster, and judges no reference. A malformed placeholder is a fault.
     pub(crate) async fn render(&self, request: Request) -> Result<Unfilled, Report> {
-        let Request { app, input } = request;
-        let unfilled = Job::new(self, &app, None, Mode::Leave, &mut Stats::default())?.render(input).await?;
+        let (Request { app, input }, mut stats) = (request, Stats::default());
+        let unfilled = Job::new(self, &app, None, Mode::Leave, &mut stats).await?.render(input).await?;
         unfilled.scanned.faults.clone().or(unfilled)
     }
 
-    /// Runs every stage. `stats` is filled in on the way, so that it is of use even if the caller gives up.
+    /// Runs every stage. A hydration or a local diff shows less than `mode` asks for.
+    ///
+    /// `stats` is filled in on the way, so that it is of use even if the caller gives up.
     pub(crate) async fn generate(&self, request: Request, mode: Mode, stats: &mut Stats) -> Output {
         let Request { app, input } = request;
-        let mut job = match Job::new(self, &app, input.workspace(), mode, stats) {
+        let mut job = match Job::new(self, &app, input.workspace(), mode, stats).await {
             Ok(job) => job,
-            Err(faults) => return Output { unfilled: None, objects: Err(faults) },
+            Err(faults) => return Output { unfilled: None, delivery: Delivery::Inline, objects: Err(faults) },
         };
         let (objects, unfilled) = match job.render(input).await {
             Ok(unfilled) => (job.deliver(&unfilled).await, Some(unfilled)),
             Err(faults) => (Err(faults), None),
         };
-        let holds_secrets = job.values.is_some() && mode == Mode::Fill;
-        Output { unfilled: unfilled.filter(|_| !holds_secrets), objects: objects.map_err(|faults| job.redact(faults)) }
+        let holds_secrets = job.values.filled.is_some() && job.choice.mode == Mode::Fill;
+        Output {
+            unfilled: unfilled.filter(|_| !holds_secrets),
+            delivery: job.choice.delivery,
+            objects: job.end(objects),
+        }
     }
 
     /// Fills a file that is no manifest.
@@ -111,14 +148,16 @@ impl Engine {
         text: &str,
     ) -> Result<String, Report> {
         let mut stats = Stats::default();
-        let mut job = Job::new(self, app, workspace, mode, &mut stats)?;
-        let secrets = job.secrets_for(&fill::scan_text(name, text, &job.options)).await?;
-        let filled = job.mode.apply(&secrets, |source| fill::fill_text(name, text, source, &job.options))?;
-        Ok(filled.unwrap_or_else(|| text.to_owned()))
+        let mut job = Job::new(self, app, workspace, mode, &mut stats).await?;
+        let (mode, options) = (job.choice.mode, job.options);
+        let text = &fill::expand_text(name, text, app, &options)?;
+        let secrets = job.secrets_for(&fill::scan_text(name, text, &options)).await;
+        let filled =
+            secrets.and_then(|secrets| mode.apply(&secrets, |source| fill::fill_text(name, text, source, &options)));
+        Ok(job.end(filled)?.unwrap_or_else(|| text.to_owned()))
     }
 
-    fn options(&self, app: &App) -> Result<Options, Report> {
-        let literal = self.resolver.settings_for(app)?.switch("AVP_LITERAL")?.unwrap_or(false);
-        Ok(Options { literal, limits: self.limits() })
+    fn options(&self, settings: &Settings) -> Result<Options, Diagnostic> {
+        Ok(Options { literal: settings.switch("AVP_LITERAL")?.unwrap_or(false), limits: self.limits() })
     }
 }

@@ -71,16 +71,20 @@ impl Redactor {
         self.forms.extend(forms.filter(|form| !form.is_empty()).map(|form| form.to_ascii_lowercase().into_bytes()));
     }
 
-    pub(super) fn report(&self, report: Report) -> Report {
-        let texts = report.0.iter().flat_map(|fault| {
-            fault.places.iter().map(Place::to_string).chain([fault.message.clone()]).chain(fault.help.clone())
-        });
-        let said: Vec<_> = texts.map(|text| text.to_ascii_lowercase()).collect();
-        let said: HashSet<_> =
-            said.iter().flat_map(|text| (1..=PIECE).flat_map(|size| text.as_bytes().windows(size))).collect();
+    /// A function that masks any of `texts`.
+    pub(super) fn masker(&self, texts: impl Iterator<Item = String>) -> impl Fn(&String) -> String {
+        let texts: Vec<_> = texts.map(|text| text.to_ascii_lowercase()).collect();
+        let present: HashSet<_> =
+            texts.iter().flat_map(|text| (1..=PIECE).flat_map(|size| text.as_bytes().windows(size))).collect();
         let pieces = self.forms.iter().flat_map(|form| form.windows(form.len().min(PIECE)));
-        let leaked: HashSet<_> = pieces.filter(|piece| said.contains(piece)).collect();
-        let clean = |text: &String| mask(text, &leaked);
+        let leaked: HashSet<_> = pieces.filter(|piece| present.contains(piece)).collect();
+        move |text| mask(text, &leaked)
+    }
+
+    pub(super) fn report(&self, report: Report) -> Report {
+        let clean = self.masker(report.0.iter().flat_map(|fault| {
+            fault.places.iter().map(Place::to_string).chain([fault.message.clone()]).chain(fault.help.clone())
+        }));
         let clean_place = |place: &Place| match clean(&place.to_string()) {
             masked if masked == place.to_string() => place.clone(),
             masked => Place::Described(masked),
@@ -90,7 +94,7 @@ impl Redactor {
             code: fault.code,
             message: clean(&fault.message),
             places: fault.places.iter().map(clean_place).collect(),
-            help: fault.help.as_ref().map(clean),
+            help: fault.help.as_ref().map(&clean),
         };
         Report(report.0.iter().map(clean).collect())
     }

@@ -4,21 +4,20 @@
 
 use serde_json::Value;
 
-use super::Mode;
 use crate::{
-    diagnostic::{Diagnostic, Kind, Report},
-    fill::{self, Options},
+    argocd::App,
+    diagnostic::{Diagnostic, Kind, Place, Report},
+    fill::{self, Options, digest::Digests},
     limits::Limits,
     manifest::{self, Manifest},
     render::{Stream, parameters::ALLOW_EMPTY},
-    resolve::Resolution,
-    secret::{ALL_KEYS, MayLack, Reference, Secrets},
+    secret::Reference,
     text,
     workers::still_awaited,
 };
 
 /// After this many, more would help nobody.
-const MOST_FAULTS: usize = 200;
+pub(super) const MOST_FAULTS: usize = 200;
 
 /// What to do about a render with no object, which would make Argo CD prune the app.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +32,8 @@ pub(super) enum IfEmpty {
 pub(super) struct Scanned {
     pub(super) objects: Vec<Object>,
     pub(super) faults: Report,
+    /// The `env` values in which a chart has left the SHA digest of a placeholder.
+    pub(super) digests_in_env: Vec<Place>,
     placeholders: usize,
     size: usize,
 }
@@ -45,7 +46,7 @@ pub(crate) struct Object {
     pub(crate) source: Option<String>,
     pub(crate) references: Vec<Reference>,
     /// Its placeholders are well formed.
-    sound: bool,
+    pub(super) sound: bool,
 }
 
 impl Scanned {
@@ -54,14 +55,25 @@ impl Scanned {
         scanned.add(manifest, options).map(|()| scanned)
     }
 
-    pub(super) fn read(streams: Vec<Stream>, if_empty: IfEmpty, options: &Options) -> Result<Self, Report> {
+    /// With `digests`, a digest that a chart made of a placeholder becomes that placeholder with a modifier.
+    pub(super) fn read(
+        streams: Vec<Stream>,
+        if_empty: IfEmpty,
+        digests: Option<&Digests>,
+        options: &Options,
+    ) -> Result<Self, Report> {
         let mut scanned = Self::default();
         let mut deploys = false;
         for stream in &streams {
             let text = text::decode(&stream.bytes, &stream.name)?;
             for (index, manifest) in manifest::read(&text, &stream.name, &options.limits).enumerate() {
                 match manifest {
-                    Ok(manifest) => {
+                    Ok(mut manifest) => {
+                        match digests.map_or(Ok(Vec::new()), |digests| digests.restore(&mut manifest, options)) {
+                            Ok(places) => scanned.digests_in_env.extend(places),
+                            Err(report) if matches!(report.kind(), Kind::Limit | Kind::Deadline) => return Err(report),
+                            Err(report) => scanned.faults.append(report),
+                        }
                         deploys |= !is_empty_list(&manifest.object);
                         scanned.add(manifest, options)?;
                     }
@@ -85,9 +97,35 @@ impl Scanned {
         let whole = parts.into_iter().reduce(|mut whole, part| {
             whole.objects.extend(part.objects);
             whole.faults.append(part.faults);
+            whole.digests_in_env.extend(part.digests_in_env);
             Self { placeholders: whole.placeholders + part.placeholders, size: whole.size + part.size, ..whole }
         });
         whole.filter(|whole| whole.is_sound() && whole.check(limits).is_ok())
+    }
+
+    /// The same objects with `app`'s variables in their paths. It comes after the cache, which a variable such as the
+    /// commit would otherwise defeat.
+    pub(super) fn expand(&self, app: &App, options: &Options) -> Result<Self, Diagnostic> {
+        let mut expanded =
+            Self { faults: self.faults.clone(), digests_in_env: self.digests_in_env.clone(), ..Self::default() };
+        for object in &self.objects {
+            if !object.references.iter().any(fill::has_variable) {
+                expanded.push(object.clone(), &options.limits)?;
+                continue;
+            }
+            // A malformed object's faults are known already. Without its references, no variable is taken for a path.
+            let result =
+                if object.sound { fill::expand(&object.manifest()?, app, options) } else { Err(Report::default()) };
+            match result {
+                Ok(manifest) => expanded.add(manifest, options)?,
+                Err(faults) => {
+                    expanded.faults.append(faults);
+                    expanded
+                        .push(Object { references: Vec::new(), sound: false, ..object.clone() }, &options.limits)?;
+                }
+            }
+        }
+        Ok(expanded)
     }
 
     fn check(&self, limits: &Limits) -> Result<(), Diagnostic> {
@@ -101,12 +139,16 @@ impl Scanned {
         let fill::Scan { references, faults } = fill::scan(&manifest, options);
         let mut json = manifest.object.to_string();
         json.shrink_to_fit();
-        self.placeholders += references.len();
-        self.size += json.len();
-        self.check(&options.limits)?;
-        self.objects.push(Object { json, source: manifest.source, references, sound: faults.is_empty() });
+        let object = Object { json, source: manifest.source, references, sound: faults.is_empty() };
         self.faults.append(faults);
-        Ok(())
+        self.push(object, &options.limits)
+    }
+
+    fn push(&mut self, object: Object, limits: &Limits) -> Result<(), Diagnostic> {
+        self.placeholders += object.references.len();
+        self.size += object.json.len();
+        self.objects.push(object);
+        self.check(limits)
     }
 
     pub(super) fn references(&self) -> impl Iterator<Item = &Reference> {
@@ -139,56 +181,11 @@ impl Scanned {
         };
         self.objects.capacity() * size_of::<Object>() + self.objects.iter().map(of_object).sum::<usize>()
     }
-
-    /// Fills what it can even after a fault, so that one render reports them all.
-    pub(super) fn fill(&self, resolution: Resolution, mode: Mode, options: &Options) -> Result<Vec<String>, Report> {
-        let (mut faults, secrets) = (self.faults.clone(), resolution.secrets);
-        faults.append(resolution.faults);
-        let failed = !faults.is_empty();
-        let (mut filled, mut size) = (Vec::with_capacity(self.objects.len()), 0);
-        for object in &self.objects {
-            still_awaited()?;
-            if failed && !object.is_ready(&secrets, mode) {
-                continue;
-            }
-            match object.fill(&secrets, mode, options) {
-                Ok(json) => {
-                    size += json.len();
-                    options.limits.filled_output.check(size)?;
-                    filled.push(json);
-                }
-                Err(report) if report.kind() == Kind::Limit => return Err(report),
-                Err(report) => faults.append(report),
-            }
-            if faults.0.len() > MOST_FAULTS {
-                break;
-            }
-        }
-        faults.or(filled)
-    }
 }
 
 impl Object {
     pub(crate) fn manifest(&self) -> Result<Manifest, Diagnostic> {
         Ok(Manifest { object: reread(&self.json)?, source: self.source.clone() })
-    }
-
-    fn is_ready(&self, secrets: &Secrets, mode: Mode) -> bool {
-        let found = |used: &Reference| {
-            secrets.get(&used.secret).is_some_and(|keys| {
-                used.may_lack != MayLack::Nothing || used.key == ALL_KEYS || keys.contains_key(&used.key)
-            })
-        };
-        self.sound && (!mode.reads_stores() || self.references.iter().all(found))
-    }
-
-    fn fill(&self, secrets: &Secrets, mode: Mode, options: &Options) -> Result<String, Report> {
-        if self.references.is_empty() {
-            return Ok(self.json.clone());
-        }
-        let manifest = self.manifest()?;
-        let filled = mode.apply(secrets, |source| fill::fill(&manifest, source, options))?;
-        Ok(filled.map_or_else(|| self.json.clone(), |object| object.to_string()))
     }
 }
 

@@ -2,12 +2,16 @@
 
 use std::time::{Duration, Instant};
 
+use crate::resolve::Read;
+
 pub(crate) struct Stats {
     stages: Vec<(&'static str, Duration)>,
     mark: Instant,
     pub(crate) objects: usize,
     pub(crate) placeholders: usize,
     pub(crate) reads: usize,
+    /// Every secret that was asked for, and what came of it.
+    pub(crate) trail: Vec<Read>,
     pub(crate) cached: bool,
     /// The servers that the stage under way downloads from.
     pub(crate) awaited: Vec<String>,
@@ -21,6 +25,7 @@ impl Default for Stats {
             objects: 0,
             placeholders: 0,
             reads: 0,
+            trail: Vec::new(),
             cached: false,
             awaited: Vec::new(),
         }

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{
-    Mode,
-    scanned::{Object, Scanned},
+use super::scanned::{Object, Scanned};
+use crate::{
+    diagnostic::{Place, Report},
+    fill::Options,
+    manifest::Manifest,
+    secret::Reference,
 };
-use crate::{diagnostic::Report, fill::Options, manifest::Manifest, resolve::Resolution, secret::Reference};
 
 /// Objects that still hold their placeholders. It is cheap to clone.
 #[derive(Clone)]
@@ -38,13 +40,13 @@ impl Unfilled {
         self.scanned.references()
     }
 
+    /// The `env` values that hold a chart's SHA digest of a placeholder. They are taken for checksums, and not filled.
+    pub(crate) fn digests_in_env(&self) -> &[Place] {
+        &self.scanned.digests_in_env
+    }
+
     /// The placeholders of the Helm values, if the app uses `fillValues`.
     pub(crate) fn references_in_values(&self) -> Option<&[Reference]> {
         self.in_values.as_deref()
-    }
-
-    /// Every object as JSON, or every fault, those of the resolution included. It computes, so call it on a worker.
-    pub(crate) fn deliver(&self, resolution: Resolution, mode: Mode) -> Result<Vec<String>, Report> {
-        self.scanned.fill(resolution, mode, &self.options)
     }
 }

@@ -1,73 +1,143 @@
 //! `fillValues`: the stage that puts secrets into a chart's values, before the render. Such a render is never cached.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{Unfilled, job::Job, redact::Redactor};
+use super::{Unfilled, audit, hydration, job::Job, redact::Redactor};
 use crate::{
-    diagnostic::{Diagnostic, Kind, Report},
+    diagnostic::{Code, Diagnostic, Kind, Report},
     fill,
-    render::RewriteValues,
-    resolve::{Kept, Resolution},
+    render::{Inputs, RewriteValues},
+    resolve::{Delivery, Read, ReadCache, Resolution},
     secret::{Reference, SecretValue, Secrets},
 };
 
+/// The app uses `fillValues`, where no value may go into the render.
+pub(crate) const FILL_VALUES_REFUSED: Code = Code("fill-values-refused");
+
 const NAME: &str = "Helm values";
 
-/// What went into the render. From then on Helm's words, and even an object's name, can hold a value.
-pub(super) struct FilledValues {
-    secrets: Arc<Secrets>,
+/// What a job knows of `fillValues`. It is all empty for an app that does not use it.
+#[derive(Default)]
+pub(super) struct Values {
+    pub(super) inputs: Option<Arc<Inputs>>,
+    /// The placeholders of the values.
+    pub(super) references: Option<Arc<[Reference]>>,
+    /// The stores' answers, for the placeholders of the chart's templates to use again.
+    pub(super) kept: Option<ReadCache>,
+    pub(super) filled: Option<Arc<Filled>>,
+    /// The reads that a record may name, if the chart has built a value into the path or key of others.
+    pub(super) recordable: Option<Vec<Read>>,
+}
+
+/// What went into the render. From then on Helm's words, an object's name and even a placeholder can hold a value.
+pub(super) struct Filled {
+    secrets: Secrets,
     redactor: Redactor,
+}
+
+impl Values {
+    pub(super) fn redact(&self, faults: Report) -> Report {
+        match self.filled.as_ref().filter(|_| !faults.is_empty()) {
+            Some(filled) => filled.redactor.report(faults),
+            None => faults,
+        }
+    }
 }
 
 #[async_trait]
 impl RewriteValues for Job<'_> {
     async fn rewrite(&mut self, unfilled: Value) -> Result<Value, Report> {
         self.stats.ends("render");
-        let (workers, options, mode) = (self.engine.workers(), self.options, self.mode);
-        let scan = move || Ok::<_, Report>((fill::scan_values(NAME, &unfilled, &options), unfilled));
+        let (workers, options, mode) = (self.engine.workers(), self.options, self.choice.mode);
+        let app = self.app.clone();
+        let scan = move || {
+            let expanded = fill::expand_values(NAME, &unfilled, &app, &options)?;
+            Ok::<_, Report>((fill::scan_values(NAME, &expanded, &options), expanded))
+        };
         let (scan, unfilled) = workers.compute(scan).await?;
-        self.kept = Kept::up_to(options.limits.secret_size.max as usize);
-        let secrets = Arc::new(self.secrets_for(&scan).await?);
-        let (values, filled) = workers
-            .compute(move || {
-                let filled = mode.apply(&secrets, |source| fill::fill_values(NAME, &unfilled, source, &options))?;
-                let Some(mut values) = filled else { return Ok((unfilled, None)) };
-                spell_out_large_numbers(&unfilled, &mut values);
-                let redactor = Redactor::new(&secrets, &unfilled, &values);
-                check_settled(&values, &options).map_err(|fault| redactor.report(fault.into()))?;
-                Ok::<_, Report>((values, Some(FilledValues { secrets, redactor })))
-            })
-            .await?;
-        (self.values, self.in_values) = (filled, Some(scan.references.into()));
+        self.values.references = Some(scan.references.as_slice().into());
+        if scan.references.is_empty() {
+            return scan.faults.or(unfilled);
+        }
+        self.check_values_may_be_filled(&scan.references)?;
+        self.values.kept = Some(ReadCache::up_to(options.limits.secret_size.max as usize));
+        let secrets = self.secrets_for(&scan).await?;
+        let fill = move || {
+            let filled = mode.apply(&secrets, |source| fill::fill_values(NAME, &unfilled, source, &options))?;
+            let Some(mut values) = filled else { return Ok((unfilled, None)) };
+            spell_out_large_numbers(&unfilled, &mut values);
+            let redactor = Redactor::new(&secrets, &unfilled, &values);
+            check_settled(&values, &options).map_err(|fault| redactor.report(fault.into()))?;
+            Ok::<_, Report>((values, Some(Arc::new(Filled { secrets, redactor }))))
+        };
+        let (values, filled) = workers.compute(fill).await?;
+        self.values.filled = filled;
         Ok(values)
     }
 }
 
 impl Job<'_> {
-    /// Resolves the placeholders that the chart's own templates hold.
-    pub(super) async fn resolve_after_values(&mut self, unfilled: &Unfilled) -> Result<Resolution, Report> {
-        let first = self.values.as_ref().map(|values| values.secrets.clone()).unwrap_or_default();
-        if let Some(used) = unfilled.references().find(|used| used.generic && spells(&first, &used.key)) {
-            return Err(holds_placeholder().at_place(used.place.clone()).into());
-        }
-        if unfilled.references().all(|used| has(&first, used)) {
-            return Ok(Resolution { secrets: Secrets::clone(&first), ..Resolution::default() });
-        }
-        // With the first ones again, so that the limit on secrets counts them all.
-        let in_values = unfilled.references_in_values().unwrap_or_default();
-        let all: Vec<_> = in_values.iter().chain(unfilled.references()).collect();
-        Ok(unchanged(&first, self.resolve(&all).await)?)
+    /// Where a value ends up is known only once the chart has seen it, and that is too late for both of these.
+    fn check_values_may_be_filled(&self, references: &[Reference]) -> Result<(), Diagnostic> {
+        let cause = if self.choice.hydrates {
+            hydration::message("fillValues needs its value for the render, which is committed to git")
+        } else if self.choice.delivery == Delivery::Cluster {
+            "fillValues cannot be used with cluster delivery, since it gives the values to Argo CD".to_owned()
+        } else {
+            return Ok(());
+        };
+        let fault = Diagnostic::input(cause).code(FILL_VALUES_REFUSED).help(
+            "switch fillValues off, and compute with modifiers instead; \
+             or give the chart the name of a Secret of your own that holds the placeholder",
+        );
+        Err(references.iter().map(|used| used.place.clone()).fold(fault, Diagnostic::at_place))
     }
 
-    /// Masks whatever `fillValues` put into the render.
-    pub(super) fn redact(&self, faults: Report) -> Report {
-        match &self.values {
-            Some(values) => values.redactor.report(faults),
-            None => faults,
+    /// Resolves the placeholders that the chart's own templates hold.
+    pub(super) async fn resolve_after_values(&mut self, unfilled: &Unfilled) -> Result<Resolution, Report> {
+        let Some(filled) = self.values.filled.clone() else { return Ok(Resolution::default()) };
+        if let Some(used) = unfilled.references().find(|used| used.generic && spells(&filled.secrets, &used.key)) {
+            return Err(holds_placeholder().at_place(used.place.clone()).into());
         }
+        let new: Vec<_> = unfilled.references().filter(|used| !has(&filled.secrets, used)).cloned().collect();
+        if new.is_empty() {
+            return Ok(Resolution { secrets: filled.secrets.clone(), ..Resolution::default() });
+        }
+        let (inputs, known) = (self.values.inputs.take(), filled.clone());
+        let is_built = self.engine.workers().compute(move || holds_value(&new, &known.redactor, inputs)).await?;
+        // With the first ones again, so that the limit on secrets counts them all.
+        let in_values = unfilled.references_in_values().unwrap_or_default();
+        let mut resolution = self.resolve(&in_values.iter().chain(unfilled.references()).collect::<Vec<_>>()).await;
+        if is_built {
+            let (first, second) = (&self.stats.trail, std::mem::take(&mut resolution.trail));
+            let second: Vec<_> = second.into_iter().filter(|read| !first.contains(read)).collect();
+            let masked = audit::masked(&second, &filled.redactor);
+            let clean = second.iter().zip(&masked).filter(|(read, masked)| read == masked).map(|(read, _)| read);
+            self.values.recordable = Some(first.iter().chain(clean).cloned().collect());
+            resolution.trail = first.iter().cloned().chain(masked).collect();
+        }
+        // If nothing could be judged this time, the first round's reads still stand.
+        if !resolution.trail.is_empty() {
+            self.note(&mut resolution);
+        }
+        Ok(unchanged(&filled.secrets, resolution)?)
+    }
+}
+
+/// Whether the chart has built a value into one of these references.
+///
+/// A name that is written out in the chart's files was not built, even if it is spelt like a value.
+fn holds_value(references: &[Reference], redactor: &Redactor, inputs: Option<Arc<Inputs>>) -> Result<bool, Diagnostic> {
+    let names = references.iter().flat_map(|used| audit::names(&used.secret).chain([&used.key]));
+    let names: BTreeSet<_> = names.collect();
+    let mask = redactor.masker(names.iter().copied().cloned());
+    let suspects: Vec<_> = names.iter().copied().filter(|name| mask(name) != **name).map(String::as_str).collect();
+    match inputs {
+        Some(inputs) if !suspects.is_empty() => Ok(inputs.hold(&suspects)?.contains(&false)),
+        _ => Ok(!suspects.is_empty()),
     }
 }
 
@@ -89,7 +159,13 @@ fn spell_out_large_numbers(unfilled: &Value, filled: &mut Value) {
             *filled = number.to_string().into();
         }
         Value::Array(items) => {
-            items.iter_mut().enumerate().for_each(|(index, item)| spell_out_large_numbers(&unfilled[index], item))
+            let before = unfilled.as_array().map_or(&[][..], Vec::as_slice);
+            let is_whole = before.len() == items.len();
+            // Where `optional` has dropped items, one that has changed is compared with each that it may have been.
+            for (index, item) in items.iter_mut().enumerate().filter(|(_, item)| is_whole || !before.contains(item)) {
+                let last = if is_whole { index + 1 } else { before.len() };
+                before.iter().take(last).skip(index).for_each(|origin| spell_out_large_numbers(origin, item));
+            }
         }
         Value::Object(fields) => {
             fields.iter_mut().for_each(|(key, value)| spell_out_large_numbers(&unfilled[key], value))

@@ -1,15 +1,15 @@
 //! The stored format. `docs/rotation.md` describes it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{argocd::App, cluster::ObjectName, policy::normal_repo, secret::SecretId, settings::parse_switch};
+use crate::{cluster::ObjectName, secret::SecretId};
 
-const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 1;
 const LABEL: &str = "avp.kubernetes.io/record";
 const KEY: &str = "record.json";
 /// Selects the records of this version, and leaves those of another alone.
@@ -19,22 +19,42 @@ pub(crate) const SELECTOR: &str = "avp.kubernetes.io/record=1";
 #[derive(Clone, Debug, Deserialize, Serialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Record {
-    version: u32,
+    pub(super) version: u32,
     pub(crate) app: Owner,
     pub(crate) source: Source,
-    /// The `AVP_TYPE`. Empty if no secret was asked for.
+    /// The `AVP_TYPE` of the app's default store. Empty if that was asked for no secret.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) store: String,
     /// The Application set some of the store's settings itself, so nobody else can ask as it did.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) app_settings: bool,
-    pub(crate) secrets: Vec<Sighting>,
+    /// Those of the default store.
+    pub(crate) secrets: Vec<RecordedSecret>,
+    /// The policy's named stores. They have a field of their own, which a watcher that predates them skips.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) stores: BTreeMap<String, NamedStore>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, PartialEq)]
+pub(crate) struct NamedStore {
+    /// Its `AVP_TYPE`.
+    #[serde(rename = "type")]
+    pub(crate) kind: String,
+    pub(crate) secrets: Vec<RecordedSecret>,
+}
+
+/// One secret of a record, in whichever store.
+pub(crate) struct Located<'a> {
+    /// The store's `AVP_TYPE`.
+    pub(crate) kind: &'a str,
+    pub(crate) id: SecretId,
+    pub(crate) recorded: &'a RecordedSecret,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, PartialEq)]
 pub(crate) struct Owner {
-    namespace: String,
-    name: String,
+    pub(super) namespace: String,
+    pub(super) name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) project: Option<String>,
 }
@@ -52,13 +72,16 @@ pub(crate) struct Source {
 
 #[derive(Clone, Debug, Deserialize, Serialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Sighting {
+pub(crate) struct RecordedSecret {
     pub(crate) path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) version: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) kv_version: Option<String>,
     pub(crate) keys: BTreeSet<String>,
+    /// It was missing, and the render did without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) optional: bool,
     #[serde(flatten)]
     pub(crate) seen: Seen,
 }
@@ -78,42 +101,16 @@ pub(crate) enum Seen {
     Unread,
 }
 
-impl Sighting {
-    pub(crate) fn new(secret: &SecretId, keys: BTreeSet<String>, seen: Seen) -> Self {
-        let SecretId { path, version, kv_version, .. } = secret.clone();
-        Self { path, version, kv_version, keys, seen }
-    }
-}
-
 impl Record {
-    /// `None` unless the render is for an Application.
-    pub(crate) fn new(
-        app: &App,
-        argocd_namespace: &str,
-        store: Option<&str>,
-        app_settings: bool,
-        secrets: Vec<Sighting>,
-    ) -> Option<Self> {
-        let (namespace, name) = app.identity()?;
-        let namespace = namespace.unwrap_or(argocd_namespace).to_owned();
-        // Such a render makes two records, and without a commit neither can be taken to replace the other.
-        let fills_twice = app.parameters.iter().any(|parameter| {
-            parameter.name.eq_ignore_ascii_case("fillValues")
-                && parameter.string.as_deref().and_then(parse_switch) != Some(false)
-        });
-        let record = Self {
-            version: VERSION,
-            app: Owner { namespace, name: name.to_owned(), project: app.project.clone() },
-            source: Source {
-                repo: app.repo_url.as_deref().and_then(normal_repo),
-                path: app.source_path.clone().unwrap_or_default(),
-                commit: app.revision.clone().filter(|_| !fills_twice),
-            },
-            store: store.unwrap_or_default().to_owned(),
-            app_settings,
-            secrets,
-        };
-        record.application().map(|_| record)
+    /// The secrets of all its stores.
+    pub(crate) fn all_secrets(&self) -> impl Iterator<Item = Located<'_>> {
+        let named = self.stores.iter().map(|(name, store)| (Some(name), &store.kind, &store.secrets));
+        [(None, &self.store, &self.secrets)].into_iter().chain(named).flat_map(|(name, kind, secrets)| {
+            secrets.iter().map(move |recorded| {
+                let RecordedSecret { path, version, kv_version, .. } = recorded.clone();
+                Located { kind, id: SecretId { store: name.cloned(), path, version, kv_version }, recorded }
+            })
+        })
     }
 
     pub(crate) fn application(&self) -> Option<ObjectName> {

@@ -3,7 +3,9 @@
 //! A record is a fact and never changes: sidecars only create them, and only the watcher deletes them.
 
 mod format;
+mod previous;
 mod recorder;
+mod render;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,8 +18,10 @@ use kube::api::{DeleteParams, GetParams, ListParams, ObjectList, PostParams};
 use serde::{Serialize, de::IgnoredAny};
 
 pub(crate) use self::{
-    format::{Record, SELECTOR, Seen, Sighting, Source},
+    format::{Located, Record, SELECTOR, Seen, Source},
+    previous::Sighting,
     recorder::Recorder,
+    render::Render,
 };
 use crate::{
     cluster::{Cluster, Fault, is_namespace},
@@ -36,7 +40,9 @@ pub(crate) struct Records {
 /// One Application's use of one secret.
 #[derive(Debug, Serialize)]
 pub(crate) struct Usage {
+    /// The store's `AVP_TYPE`.
     pub(crate) store: String,
+    /// As in a placeholder, so with `NAME://` for a named store.
     pub(crate) path: String,
     pub(crate) version: Option<String>,
     pub(crate) keys: BTreeSet<String>,
@@ -87,10 +93,9 @@ impl Records {
         let mut keys = BTreeMap::<_, BTreeSet<String>>::new();
         for record in self.list().await.map_err(|fault| fault.explain("list", "configmaps", &self.namespace))? {
             let Some(app) = record.application() else { continue };
-            for secret in record.secrets {
-                let usage =
-                    (record.store.clone(), secret.path, app.clone(), secret.version, record.app.project.clone());
-                keys.entry(usage).or_default().extend(secret.keys);
+            for Located { kind, id, recorded } in record.all_secrets() {
+                let usage = (kind.to_owned(), id.to_string(), app.clone(), id.version, record.app.project.clone());
+                keys.entry(usage).or_default().extend(recorded.keys.iter().cloned());
             }
         }
         let rows = keys.into_iter().map(|((store, path, app, version, project), keys)| Usage {

@@ -6,7 +6,7 @@ use backon::{ExponentialBuilder, Retryable};
 use prometheus_client::{metrics::counter::Counter, registry::Registry};
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::{Record, Records};
+use super::{Record, Records, Render};
 use crate::{
     cluster::Fault,
     diagnostic::{Diagnostic, Kind},
@@ -41,6 +41,10 @@ impl Recorder {
 
     pub(crate) fn register_metrics(&self, registry: &mut Registry) {
         registry.register("avp_record_write_failures", "Records that could not be written", self.failures.clone());
+    }
+
+    pub(crate) fn record(&self, render: &Render<'_>) {
+        render.record(self.records.cluster().argocd_namespace()).into_iter().for_each(|record| self.write(record));
     }
 
     pub(crate) fn write(&self, record: Record) {

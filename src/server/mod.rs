@@ -91,7 +91,7 @@ pub(crate) async fn serve(engine: Engine, config: Config, stop: impl Future<Outp
         listen(Service { plugin, shared: shared.clone() }, listener, message_mb.saturating_mul(1 << 20), stop.clone())
     });
     let served = try_join_all(servers).await;
-    shared.engine.resolver.finish().await;
+    shared.engine.finish().await;
     served
         .map(drop)
         .map_err(|error| Diagnostic::new(Kind::Internal, format!("the server failed: {error}")).help("restart it"))

@@ -182,6 +182,11 @@ impl Plugin {
         self.spec.init.is_given() || !self.spec.generate.is_own("generate")
     }
 
+    /// Whether it claims any app with a placeholder, and fills it. A hydrated branch relies on that.
+    pub(crate) fn discovers_placeholders(&self) -> bool {
+        matches!(self.discovery(), Discovery::BuiltIn) && self.spec.generate.is_own("generate")
+    }
+
     /// Such a command has the sidecar's rights, whatever the policy says.
     pub(crate) fn policy_warning(&self) -> Option<String> {
         let runs = self.generates_by_command()

@@ -13,9 +13,9 @@ use prometheus_client::{
 };
 
 use crate::{
-    argocd::App,
+    argocd::{App, Purpose},
     diagnostic::{Kind, Report},
-    pipeline::Stats,
+    pipeline::{Stats, audit},
 };
 
 const STAGES: [&str; 7] = ["upload", "plan", "command", "render", "scan", "fetch", "fill"];
@@ -63,6 +63,8 @@ pub(super) struct Entry<'a> {
     outcome: &'static str,
     pub(super) app: Option<String>,
     pub(super) project: Option<String>,
+    commit: Option<String>,
+    purpose: Option<&'static str>,
     /// A fault's first line, or why an app was claimed.
     pub(super) reason: Option<String>,
     pub(super) claimed: Option<bool>,
@@ -81,6 +83,8 @@ impl<'a> Entry<'a> {
             outcome: "cancelled",
             app: None,
             project: None,
+            commit: None,
+            purpose: None,
             reason: None,
             claimed: None,
             stats,
@@ -89,6 +93,11 @@ impl<'a> Entry<'a> {
 
     pub(super) fn is_for(&mut self, app: &App) {
         (self.app, self.project) = (app.name.clone(), app.project.clone());
+        (self.commit, self.purpose) = match app.purpose {
+            Purpose::Sync => (app.revision.clone(), None),
+            Purpose::Hydration => (app.revision.clone(), Some("hydration")),
+            Purpose::LocalDiff => (None, Some("local-diff")),
+        };
     }
 
     pub(super) fn ends<T>(&mut self, result: &Result<T, Report>) {
@@ -138,6 +147,8 @@ impl Drop for Entry<'_> {
                     call = self.call,
                     app = self.app,
                     project = self.project,
+                    commit = self.commit,
+                    purpose = self.purpose,
                     outcome = self.outcome,
                     claimed = self.claimed,
                     reason = self.reason,
@@ -153,6 +164,7 @@ impl Drop for Entry<'_> {
                     placeholders = stats.placeholders,
                     reads = stats.reads,
                     cached = stats.cached,
+                    secrets = audit(&stats.trail),
                     "call ended"
                 )
             };

@@ -18,7 +18,7 @@ pub(super) struct Entry {
     pub(super) version: u64,
     pub(super) source: Source,
     pub(super) project: Option<String>,
-    /// The render got every secret that it asked for.
+    /// The render got every secret that it needed.
     pub(super) complete: bool,
     pub(super) secrets: Vec<(Arc<Target>, Seen)>,
     pub(super) arrived: Instant,
@@ -38,11 +38,14 @@ impl Entry {
         secrets: Vec<(Arc<Target>, Seen)>,
         now: Instant,
     ) -> Self {
+        let complete = record
+            .all_secrets()
+            .all(|secret| secret.recorded.optional || matches!(secret.recorded.seen, Seen::Read { .. }));
         let (owner_existed, stale, asking) = (false, false, false);
         Self {
             name,
             version,
-            complete: record.secrets.iter().all(|sighting| matches!(sighting.seen, Seen::Read { .. })),
+            complete,
             project: record.app.project,
             source: record.source,
             secrets,

@@ -39,6 +39,7 @@ use self::{
 };
 use crate::{
     diagnostic::{Diagnostic, Kind},
+    records::Records,
     resolve::Resolver,
 };
 
@@ -57,7 +58,7 @@ pub(crate) struct Options {
 
 /// Ends only if the records cannot be listed at start-up, for a reason that waiting will not mend.
 pub(crate) async fn run(resolver: Arc<Resolver>, options: Options, metrics: Metrics) -> Result<Infallible, Diagnostic> {
-    let records = resolver.records()?;
+    let records = Records::new(resolver.cluster().clone(), resolver.settings())?;
     let (sender, mut news) = mpsc::channel(NEWS_QUEUE);
     let mut state = State::new(options, resolver.has_policy());
     let mut feeds = Feeds::start(records.clone(), sender.clone());

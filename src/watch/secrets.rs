@@ -10,9 +10,9 @@ use std::{
 use super::{feed::Change, objects::Observation};
 use crate::{
     cluster::ObjectName,
-    records::{Record, Seen, Sighting},
+    records::{Located, Record, Seen},
     secret::SecretId,
-    store::{self, file, kubernetes},
+    store::StoreKind,
 };
 
 const RETRY_AFTER: Duration = Duration::from_secs(10);
@@ -27,7 +27,7 @@ pub(super) enum Target {
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Polled {
-    pub(super) store: String,
+    pub(super) kind: StoreKind,
     pub(super) secret: SecretId,
     pub(super) keys: BTreeSet<String>,
     /// These pick the login, through the watcher's own policy. A record cannot name one.
@@ -37,20 +37,24 @@ pub(super) struct Polled {
 
 impl Target {
     /// `None` for a secret whose changes cannot be told, or that cannot change.
-    pub(super) fn of(record: &Record, sighting: &Sighting, by_tenant: bool) -> Option<Self> {
-        let Sighting { path, version, kv_version, keys, seen } = sighting.clone();
-        let pinned = version.as_ref().is_some_and(|version| !store::is_alias(&record.store, version));
-        if matches!(seen, Seen::Unread | Seen::Read { revision: None }) || pinned {
-            return None;
-        }
-        match record.store.as_str() {
-            kubernetes::TYPE => ObjectName::from_path(&path, "").ok().map(Self::Kubernetes),
-            file::TYPE | "sops" => None,
-            _ if record.app_settings => None,
-            store => Some(Self::Polled(Box::new(Polled {
-                store: store.to_owned(),
-                secret: SecretId { store: None, path, version, kv_version },
-                keys,
+    pub(super) fn of(record: &Record, secret: Located<'_>, by_tenant: bool) -> Option<Self> {
+        let (kind, seen) = (StoreKind::from_record(secret.kind)?, &secret.recorded.seen);
+        let is_pinned = secret.id.version.as_ref().is_some_and(|version| !kind.is_alias(version));
+        let is_followed = match seen {
+            Seen::Read { revision } => revision.is_some() && !is_pinned,
+            Seen::Missing | Seen::Unreachable => true,
+            Seen::Unread => false,
+        };
+        match kind {
+            _ if !is_followed || kind.reads_repo() => None,
+            StoreKind::Kubernetes => ObjectName::from_path(&secret.id.path, "").ok().map(Self::Kubernetes),
+            StoreKind::File => None,
+            // An Application's own settings reach only its default store.
+            _ if record.app_settings && secret.id.store.is_none() => None,
+            _ => Some(Self::Polled(Box::new(Polled {
+                kind,
+                secret: secret.id,
+                keys: secret.recorded.keys.clone(),
                 project: record.app.project.clone().filter(|_| by_tenant),
                 repo: record.source.repo.clone().filter(|_| by_tenant),
             }))),
@@ -69,7 +73,7 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Kubernetes(name) => write!(f, "Secret {name}"),
-            Self::Polled(polled) => write!(f, "{} secret {}", polled.store, polled.secret.path),
+            Self::Polled(polled) => write!(f, "{} secret {}", polled.kind, polled.secret),
         }
     }
 }

@@ -143,8 +143,9 @@ impl State {
             return;
         }
         self.remove_record(&name);
-        let secrets = record.secrets.iter().filter_map(|sighting| {
-            Some((self.secrets.follow(Target::of(&record, sighting, self.by_tenant)?), sighting.seen.clone()))
+        let secrets = record.all_secrets().filter_map(|secret| {
+            let seen = secret.recorded.seen.clone();
+            Some((self.secrets.follow(Target::of(&record, secret, self.by_tenant)?), seen))
         });
         let secrets = secrets.collect();
         let entry = Entry::new(name.clone(), stored.version, record, secrets, now);

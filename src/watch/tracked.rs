@@ -151,10 +151,9 @@ impl Tracked {
     fn drop_superseded(&mut self, app: &Application, now: Instant) {
         let Some(moved_at) = self.moved_at else { return };
         self.drop_where(now, |old, new| {
-            let present =
-                new.source.commit.is_some() && new.source.commit.as_deref() == app.commit_at(&new.source.path);
-            let earlier =
-                old.version < new.version && old.source.commit.is_some() && old.source.commit != new.source.commit;
+            let commit = new.source.commit.as_deref();
+            let present = commit.is_some() && commit == app.commit_at(&new.source.path);
+            let earlier = old.version < new.version && old.source.commit != new.source.commit;
             let timely = new.arrived <= moved_at + RECORD_LAG && moved_at <= new.arrived + RECORD_LAG;
             let own = new.project.is_none() || new.project == app.project;
             present

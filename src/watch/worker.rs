@@ -6,18 +6,19 @@ use std::{
 };
 
 use http::StatusCode;
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{
-    api::{GetParams, Patch, PatchParams, PostParams},
+    api::{GetParams, Patch, PatchParams},
     core::{ObjectMeta, Request},
+    runtime::events::{Event, EventType, Recorder},
 };
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use serde_json::json;
 use tokio::time::timeout;
 
 use super::{
     Metrics,
-    objects::{self, Observation, REFRESH},
+    objects::{self, Application, Observation, REFRESH},
     secrets::{Polled, Target},
     state::{Job, News, Refresh},
     tracked::Answer,
@@ -27,12 +28,14 @@ use crate::{
     cluster::{Fault, ObjectName},
     diagnostic::{Diagnostic, Report},
     records::{Records, Seen},
-    resolve::Resolver,
+    resolve::{Reader, Resolver},
     store::kubernetes::secrets_in,
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const CHANGES_NAMED: usize = 5;
+/// The API server refuses an Event whose note has more bytes.
+const LONGEST_NOTE: usize = 1024;
 
 pub(super) struct Worker {
     pub(super) resolver: Arc<Resolver>,
@@ -91,7 +94,9 @@ impl Worker {
 
     async fn poll(&self, polled: &Polled) -> Result<Observation, Report> {
         let app = App { project: polled.project.clone(), repo_url: polled.repo.clone(), ..App::default() };
-        Ok(self.resolver.look(&app, &polled.store, &polled.secret, &polled.keys).await?.into())
+        let access = self.resolver.access(Reader::App(&app)).await?;
+        let outcome = access.poll(polled.kind, &polled.secret, &polled.keys).await?;
+        Ok(Seen::of(&outcome).unwrap_or(Seen::Unread).into())
     }
 
     async fn refresh(&self, refresh: &Refresh) -> Answer {
@@ -120,28 +125,28 @@ impl Worker {
         named.extend((changes.len() > CHANGES_NAMED).then(|| format!("and {} more", changes.len() - CHANGES_NAMED)));
         let message = format!("Requested a hard refresh: {}", named.join(", "));
         tracing::info!(app = %name, "{message}");
-        let now = Timestamp::now().strftime("%FT%TZ").to_string();
-        let event = json!({
-            "metadata": {"generateName": format!("{:.50}-", name.name().replace('.', "-"))},
-            "involvedObject": {
-                "apiVersion": "argoproj.io/v1alpha1",
-                "kind": "Application",
-                "namespace": name.namespace(),
-                "name": name.name(),
-                "uid": app.uid,
-            },
-            "type": "Normal",
-            "reason": "SecretChanged",
-            "message": message,
-            "source": {"component": "avp-watch"},
-            "count": 1,
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-        });
-        let events = Request::new(format!("/api/v1/namespaces/{}/events", name.namespace()));
-        let request = events.create(&PostParams::default(), event.to_string().into());
-        if let Err(fault) = in_time(self.records.cluster().call::<IgnoredAny>(request)).await {
-            self.fail("event", name, &fault.explain("create", "events", name.namespace()));
+        let event = Event {
+            type_: EventType::Normal,
+            reason: "SecretChanged".into(),
+            note: Some(message[..message.floor_char_boundary(LONGEST_NOTE)].to_owned()),
+            action: "Refresh".into(),
+            secondary: None,
+        };
+        let regarding = ObjectReference {
+            api_version: Some(Application::resource().api_version),
+            kind: Some(Application::resource().kind),
+            namespace: Some(name.namespace().to_owned()),
+            name: Some(name.name().to_owned()),
+            uid: Some(app.uid.clone()),
+            ..ObjectReference::default()
+        };
+        let publish = async {
+            // A recorder that is kept would fold this Event into the last one, and drop the note that names the secret.
+            let recorder = Recorder::new(self.records.cluster().client().await?, "avp-watch".into());
+            recorder.publish(&event, &regarding).await.map_err(|error| Fault::of(&error, "of the cluster"))
+        };
+        if let Err(fault) = in_time(publish).await {
+            self.fail("event", name, &fault.explain("create", "events.events.k8s.io", name.namespace()));
         }
     }
 }

@@ -103,3 +103,35 @@ fn a_watcher_that_may_not_read_the_records_stops_and_names_the_role() {
     let message = Install::new().watcher().env("AVP_RECORDS_NAMESPACE", "default").run().failure();
     assert!(message.contains("-n default --verb=list,watch --resource=configmaps"), "{message}");
 }
+
+#[test]
+fn a_commit_that_moves_a_placeholder_into_filled_values_leaves_every_secret_followed() {
+    let install = Install::new();
+    ["moved", "stays"].iter().for_each(|name| install.put(name, "first"));
+    let sidecar = install.sidecar().start();
+    let deploy = |commit: &str, values: &str, template: &str| {
+        let chart = [
+            ("Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}"),
+            ("values.yaml", values),
+            ("templates/secret.yaml", &output("web", template)),
+        ];
+        let upload = Upload::files(&chart).app("web").env("ARGOCD_ENV_HELM_ARGS", "--fill-values");
+        sidecar.client("avp").generate(&upload.env("ARGOCD_APP_REVISION", commit)).unwrap();
+        install.cluster.apply(&json!({
+            "apiVersion": APPLICATION,
+            "kind": "Application",
+            "metadata": {"namespace": install.namespace, "name": "web"},
+            "spec": {"project": "default", "source": {"path": "."}},
+            "status": {"sync": {"revision": commit}},
+        }));
+    };
+    deploy("c1", "{}", "<path:moved#key> <path:stays#key>");
+    let mut watcher = Process::spawn(&mut install.watcher());
+    watcher.wait_until(|| install.cluster.secret_reads(&install.watcher_account) >= 1);
+
+    deploy("c2", "moved: <path:moved#key>", "{{ .Values.moved }} <path:stays#key>");
+    install.put("stays", "second");
+    watcher.wait_until(|| !install.events("web").is_empty());
+    let records = install.records_of("web");
+    assert_eq!(Vec::from_iter(records.iter().map(|record| record["secrets"].as_array().unwrap().len())), [2]);
+}

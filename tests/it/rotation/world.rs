@@ -40,7 +40,10 @@ impl Install {
     }
 
     pub fn allow_applications_in(&self, namespace: &str) {
-        let rules = [rule("argoproj.io", "applications", &["list", "watch", "patch"]), rule("", "events", &["create"])];
+        let rules = [
+            rule("argoproj.io", "applications", &["list", "watch", "patch"]),
+            rule("events.k8s.io", "events", &["create"]),
+        ];
         self.cluster.grant(&self.watcher_account, namespace, json!(rules));
     }
 

@@ -1,0 +1,82 @@
+//! From unfilled objects to those that the caller gets. It computes, so it belongs on a worker.
+
+use super::{
+    Mode, Unfilled,
+    choice::Choice,
+    scanned::{MOST_FAULTS, Object},
+};
+use crate::{
+    delivery::{self, Filler},
+    diagnostic::{Kind, Report},
+    fill,
+    manifest::Manifest,
+    resolve::{Delivery, Resolution},
+    secret::Secrets,
+    workers::still_awaited,
+};
+
+impl Unfilled {
+    /// Every object as JSON, or every fault, those of the resolution included.
+    pub(crate) fn deliver(&self, resolution: Resolution, mode: Mode) -> Result<Vec<String>, Report> {
+        self.deliver_as(resolution, Choice { mode, ..Choice::LEAVE }, "")
+    }
+
+    /// It goes on after a fault, so that one render reports them all. `namespace` is the app's destination.
+    pub(super) fn deliver_as(
+        &self,
+        resolution: Resolution,
+        choice: Choice,
+        namespace: &str,
+    ) -> Result<Vec<String>, Report> {
+        let (mut faults, secrets) = (self.scanned.faults.clone(), resolution.secrets);
+        faults.append(resolution.faults);
+        let has_failed = !faults.is_empty();
+        let (mut delivered, mut size) = (Vec::with_capacity(self.objects().len()), 0);
+        for object in self.objects() {
+            still_awaited()?;
+            // Filling such an object would only repeat a fault that is already known.
+            if has_failed && !is_ready(object, &secrets, choice.mode) {
+                continue;
+            }
+            match self.deliver_one(object, &secrets, choice) {
+                Ok(made) => {
+                    size += made.iter().map(String::len).sum::<usize>();
+                    self.options.limits.filled_output.check(size)?;
+                    delivered.extend(made);
+                }
+                Err(report) if report.kind() == Kind::Limit => return Err(report),
+                Err(report) => faults.append(report),
+            }
+            if faults.0.len() > MOST_FAULTS {
+                break;
+            }
+        }
+        let delivered = faults.or(delivered)?;
+        if choice.delivery == Delivery::Cluster {
+            delivery::check_names(delivered.iter().map(String::as_str), namespace)?;
+        }
+        Ok(delivered)
+    }
+
+    fn deliver_one(&self, object: &Object, secrets: &Secrets, choice: Choice) -> Result<Vec<String>, Report> {
+        if object.references.is_empty() {
+            return Ok(vec![object.json.clone()]);
+        }
+        let inline = |manifest: &Manifest| {
+            let filled = choice.mode.apply(secrets, |source| fill::fill(manifest, source, &self.options))?;
+            Ok(filled.unwrap_or_else(|| manifest.object.clone()))
+        };
+        let made = match choice.delivery {
+            Delivery::Inline => vec![inline(&object.manifest()?)?],
+            Delivery::Cluster => {
+                let filler = Filler { inline: &inline, literal: self.options.literal };
+                delivery::defer(&object.manifest()?, &object.references.iter().collect::<Vec<_>>(), &filler)?
+            }
+        };
+        Ok(made.iter().map(ToString::to_string).collect())
+    }
+}
+
+fn is_ready(object: &Object, secrets: &Secrets, mode: Mode) -> bool {
+    object.sound && (!mode.reads_stores() || object.references.iter().all(|used| used.is_answered_by(secrets)))
+}
