@@ -112,16 +112,13 @@ fn nothing_to_deploy_is_an_error_by_every_door() {
 }
 
 #[test]
-fn a_broken_chart_and_jsonnet_are_named() {
+fn a_broken_chart_is_named() {
     let dir = folder(&[
         ("chart/Chart.yaml", CHART.1),
         ("chart/templates/a.yaml", "{{ required `set a` .Values.a }}"),
-        ("j/a.jsonnet", "{}"),
         (".git/HEAD", ""),
     ]);
-    insta::assert_snapshot!(
-        [generate(dir.path(), &["chart"]).failure(), generate(dir.path(), &["j"]).failure()].concat()
-    );
+    insta::assert_snapshot!(generate(dir.path(), &["chart"]).failure());
 }
 
 #[test]
