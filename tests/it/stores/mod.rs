@@ -16,7 +16,7 @@ mod gcp;
 #[cfg(feature = "onepassword")]
 mod onepassword;
 mod polling;
-mod setup;
+pub mod setup;
 #[cfg(feature = "sops")]
 mod sops;
 #[cfg(feature = "vault")]
