@@ -88,15 +88,7 @@ impl Drop for Running<'_> {
 impl Process {
     /// Runs it to its end. Dropping the future ends it.
     pub(crate) async fn run(self, stdout_limit: Limit) -> Result<Output, Diagnostic> {
-        self.run_holding((), stdout_limit).await
-    }
-
-    pub(crate) async fn run_holding(
-        self,
-        held: impl Send + 'static,
-        stdout_limit: Limit,
-    ) -> Result<Output, Diagnostic> {
-        self.start(held)?.output(stdout_limit).await
+        self.start(())?.output(stdout_limit).await
     }
 
     /// Starts it, and keeps `held`, such as the folder that it works in, for as long as it lives.

@@ -137,11 +137,12 @@ fn timeout(text: &str) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::workers::Workers;
+    use crate::{settings::Settings, workers::Workers};
 
     #[tokio::test]
     async fn a_panic_fails_its_own_call_and_frees_its_thread() {
-        let (workers, deadline) = (Workers::new(1), Deadline::after(Duration::from_secs(60)));
+        let workers = Workers::read(&Settings::default().with([("AVP_PARALLELISM", "1")])).unwrap();
+        let deadline = Deadline::after(Duration::from_secs(60));
         let failed: Result<(), Report> = Err(panicked().into());
         assert_eq!(deadline.guard(async { panic!("in the call") }).await, failed);
         for _ in 0..3 {

@@ -45,18 +45,6 @@ pub(crate) struct Workers {
     threads: Arc<Threads>,
     children: Arc<Children>,
     spool: Arc<Spool>,
-    pub(crate) renders: OldLane,
-    pub(crate) downloads: OldLane,
-}
-
-#[derive(Clone)]
-pub(crate) struct OldLane(Arc<tokio::sync::Semaphore>);
-
-impl OldLane {
-    pub(crate) async fn child<T>(&self, run: impl Future<Output = T>) -> T {
-        let _turn = self.0.acquire().await;
-        run.await
-    }
 }
 
 impl Workers {
@@ -66,26 +54,11 @@ impl Workers {
         let parallelism = parallelism.or_else(|| std::thread::available_parallelism().ok());
         let memory = settings.size("AVP_MEMORY_LIMIT")?.or_else(cgroup::memory_limit).filter(|&limit| limit > 0);
         let parallelism = parallelism.map_or(1, |count| count.get().min(HIGHEST_PARALLELISM));
-        let workers = Self::within(parallelism, memory, Limits::read(settings)?.spool);
-        THREADS.get_or_init(|| workers.threads.clone());
-        Ok(workers)
-    }
-
-    /// With no bound on the children's memory together.
-    pub(crate) fn new(parallelism: usize) -> Self {
-        Self::within(parallelism, None, Limits::default().spool)
-    }
-
-    fn within(parallelism: usize, memory: Option<u64>, spool: Limit) -> Self {
-        let old = || OldLane(Arc::new(tokio::sync::Semaphore::new(parallelism * 5)));
-        Self {
-            // One more, so that a long job does not stop short ones on a single processor.
-            threads: Arc::new(Threads::new(parallelism + 1)),
-            children: Arc::new(Children::new(parallelism, memory)),
-            spool: Arc::new(Spool::new(spool)),
-            renders: old(),
-            downloads: old(),
-        }
+        // One more thread, so that a long job does not stop short ones on a single processor.
+        let threads = Arc::new(Threads::new(parallelism + 1));
+        THREADS.get_or_init(|| threads.clone());
+        let spool = Arc::new(Spool::new(Limits::read(settings)?.spool));
+        Ok(Self { threads, children: Arc::new(Children::new(parallelism, memory)), spool })
     }
 
     pub(crate) fn register_metrics(&self, registry: &mut Registry) {

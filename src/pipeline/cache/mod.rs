@@ -145,20 +145,6 @@ impl Slot<'_> {
         };
         first.unwrap_or(Stored::Whole(scanned)).open(workers).await
     }
-
-    pub(super) fn get(&self) -> Option<Arc<Scanned>> {
-        let Some(Stored::Whole(scanned)) = self.cache.lock().get(&self.key) else { return None };
-        Some(scanned)
-    }
-
-    pub(super) fn keep(self, scanned: Arc<Scanned>) -> Arc<Scanned> {
-        self.get().unwrap_or_else(|| {
-            if scanned.is_sound() {
-                self.cache.insert(&mut self.cache.lock(), self.key, Stored::Whole(scanned.clone()));
-            }
-            scanned
-        })
-    }
 }
 
 impl Stored {
