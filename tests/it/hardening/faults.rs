@@ -2,45 +2,28 @@
 
 use std::{fs, time::Duration};
 
-use futures::{StreamExt, stream};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
-use tokio::task::JoinHandle;
 
 use crate::{
     fixtures::{
         ENDLESS, PLACEHOLDER, SECRETS, assert_recovers, calls, chart, config_map, helm_after, noise, plain, plugin,
         refused, running_helm, value,
     },
-    support::{Rendered, Sidecar, Upload, block_on, command, eventually, runtime, temp_dir, write},
+    support::{Sidecar, Upload, block_on, command, eventually, temp_dir, write},
 };
-
-fn start(sidecar: &Sidecar, app: &Upload) -> JoinHandle<Rendered> {
-    let (client, parts) = (sidecar.client("avp"), app.parts());
-    runtime().spawn(async move { client.generate_from(stream::iter(parts)).await })
-}
 
 fn is_alive(pid: u32) -> bool {
     fs::read_link(format!("/proc/{pid}/exe")).is_ok()
 }
 
-/// Counts an upload's nameless file.
-fn spools(sidecar: &Sidecar) -> usize {
-    let open = fs::read_dir(format!("/proc/{}/fd", sidecar.process.pid())).unwrap();
-    open.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok())
-        .filter(|target| target.starts_with(sidecar.work_dir()))
-        .count()
-}
-
 #[test]
 fn the_client_vanishes_mid_upload() {
     let sidecar = Sidecar::avp().start();
-    let (client, parts) = (sidecar.client("avp"), plain(&noise()).parts());
-    let call = runtime()
-        .spawn(async move { client.generate_from(stream::iter(parts).take(200).chain(stream::pending())).await });
-    eventually("the upload has begun", || (spools(&sidecar) > 0).then_some(()));
+    let call = sidecar.client("avp").start_slowly(&plain(&noise()), 200, std::future::pending());
+    eventually("the upload has begun", || (sidecar.footprint().disk > 0).then_some(()));
     call.abort();
-    eventually("its file is closed", || (spools(&sidecar) == 0).then_some(()));
+    eventually("its file is closed", || (sidecar.footprint().disk == 0).then_some(()));
     assert_ne!(calls(&sidecar, 1)[0]["outcome"], "ok");
     assert_recovers(&sidecar);
 }
@@ -48,7 +31,7 @@ fn the_client_vanishes_mid_upload() {
 #[test]
 fn the_client_vanishes_while_helm_runs() {
     let sidecar = Sidecar::avp().start();
-    let call = start(&sidecar, &chart(ENDLESS, &[]));
+    let call = sidecar.client("avp").start(&chart(ENDLESS, &[]));
     running_helm(&sidecar);
     call.abort();
     assert_recovers(&sidecar);
@@ -90,7 +73,7 @@ fn a_command_gets_term_and_then_kill_with_all_that_it_started() {
 #[test]
 fn helm_is_killed() {
     let sidecar = Sidecar::avp().start();
-    let call = start(&sidecar, &chart(ENDLESS, &[]));
+    let call = sidecar.client("avp").start(&chart(ENDLESS, &[]));
     kill_process(Pid::from_raw(running_helm(&sidecar).cast_signed()).unwrap(), Signal::KILL).unwrap();
     refused(block_on(call).unwrap(), &["helm was killed by signal 9"]);
     assert_recovers(&sidecar);
@@ -120,7 +103,7 @@ fn sigterm_lets_running_and_queued_calls_finish() {
     let sidecar = Sidecar::avp().secrets(SECRETS).env("PATH", path).env("AVP_LANDLOCK", "false");
     let mut sidecar = sidecar.env("AVP_PARALLELISM", "1").start();
     let running: Vec<_> =
-        (0..8).map(|number| start(&sidecar, &chart(&format!("{number}-{PLACEHOLDER}"), &[]))).collect();
+        (0..8).map(|number| sidecar.client("avp").start(&chart(&format!("{number}-{PLACEHOLDER}"), &[]))).collect();
     eventually("every upload is in", || {
         (fs::read_dir(sidecar.work_dir().join("_cmp_server")).unwrap().count() == 8).then_some(())
     });
@@ -137,7 +120,9 @@ fn sigterm_lets_running_and_queued_calls_finish() {
 #[test]
 fn sigkill_takes_helm_along_and_a_restart_clears_up() {
     let mut sidecar = Sidecar::avp().start();
-    let call = start(&sidecar, &Upload::files(&[crate::fixtures::CHART, ("templates/a.yaml", &config_map(ENDLESS))]));
+    let call = sidecar
+        .client("avp")
+        .start(&Upload::files(&[crate::fixtures::CHART, ("templates/a.yaml", &config_map(ENDLESS))]));
     let helm = running_helm(&sidecar);
     sidecar.process.signal(Signal::KILL);
     block_on(call).unwrap().unwrap_err();

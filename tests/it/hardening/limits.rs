@@ -8,7 +8,7 @@ use crate::{
         CHART, ENDLESS, PLACEHOLDER, SECRETS, assert_recovers, chart, config_map, noise, plain, refused, running_helm,
         value,
     },
-    support::{App, GitRepo, RepoServer, Sidecar, Upload, project_path, runtime, temp_dir},
+    support::{App, GitRepo, RepoServer, Sidecar, Upload, project_path, temp_dir},
 };
 
 type Files = Vec<(String, String)>;
@@ -61,9 +61,8 @@ fn past_a_limit_a_discovered_app_is_refused_by_name_and_never_rendered_natively(
 #[test]
 fn a_full_queue_refuses_a_render_but_never_a_discovery() {
     let sidecar = Sidecar::avp().secrets(SECRETS).env("AVP_MAX_QUEUE", "1").start();
-    let (server, client, parts) =
-        (RepoServer::start(sidecar.socket_dir()), sidecar.client("avp"), chart(ENDLESS, &[]).parts());
-    let blocker = runtime().spawn(async move { client.generate_from(futures::stream::iter(parts)).await });
+    let server = RepoServer::start(sidecar.socket_dir());
+    let blocker = sidecar.client("avp").start(&chart(ENDLESS, &[]));
     running_helm(&sidecar);
     let [ours, native] = [PLACEHOLDER, "native"].map(|text| GitRepo::with_files(&[("a.yaml", &config_map(text))]));
     refused(server.generate(&App::new(&ours, ".")), &["AVP_MAX_QUEUE"]);
@@ -76,8 +75,7 @@ fn a_full_queue_refuses_a_render_but_never_a_discovery() {
 #[test]
 fn a_looping_chart_holds_up_no_other_even_on_one_processor() {
     let sidecar = Sidecar::avp().env("AVP_PARALLELISM", "1").start();
-    let (client, parts) = (sidecar.client("avp"), chart(ENDLESS, &[]).parts());
-    let looping = runtime().spawn(async move { client.generate_from(futures::stream::iter(parts)).await });
+    let looping = sidecar.client("avp").start(&chart(ENDLESS, &[]));
     running_helm(&sidecar);
     assert_eq!(value(sidecar.client("avp").generate(&chart("other", &[]))), "other");
     assert!(!looping.is_finished());

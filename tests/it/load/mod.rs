@@ -1,1 +1,6 @@
-//! The sidecar under overload.
+//! The sidecar under overload. These tests count and never time; the benchmark has the times.
+
+mod cache;
+mod children;
+mod monorepo;
+mod uploads;

@@ -4,14 +4,15 @@ use std::{collections::BTreeMap, io::Write, path::Path, time::Duration};
 
 use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
-use futures::{Stream, stream};
+use futures::{Stream, StreamExt, stream};
 use prost::Message;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use tokio::task::JoinHandle;
 use tonic::{Status, transport::Channel};
 
 use self::proto::{Announcement, Announcements, Configuration, Manifests, Match, UploadPart, upload_part::Part};
-use super::{Rendered, block_on, folder, grpc};
+use super::{Rendered, block_on, folder, grpc, runtime};
 
 pub mod proto {
     tonic::include_proto!("plugin");
@@ -147,6 +148,27 @@ impl Cmp {
 
     pub fn generate(&self, upload: &Upload) -> Rendered {
         block_on(self.generate_from(stream::iter(upload.parts())))
+    }
+
+    /// A render in the background. Abort it to vanish mid-call.
+    pub fn start(&self, upload: &Upload) -> JoinHandle<Rendered> {
+        self.start_slowly(upload, 0, async {})
+    }
+
+    /// The same, but the upload pauses after so many messages, until `pause` ends.
+    pub fn start_slowly(
+        &self,
+        upload: &Upload,
+        messages: usize,
+        pause: impl Future<Output = ()> + Send + 'static,
+    ) -> JoinHandle<Rendered> {
+        let (client, mut first) = (self.clone(), upload.parts());
+        let rest = first.split_off(messages);
+        let rest = stream::once(async {
+            pause.await;
+            stream::iter(rest)
+        });
+        runtime().spawn(async move { client.generate_from(stream::iter(first).chain(rest.flatten())).await })
     }
 
     /// A render from a hand-made stream, which may stall or end early. Drop the future to vanish mid-call.

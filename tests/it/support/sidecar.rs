@@ -6,18 +6,25 @@ use std::{
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
     process::Command,
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::Duration,
 };
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Cmp, Process, avp, command, project_path, temp_dir, tool, tools::search_path, write};
+use super::{
+    Cmp, Process, avp, command, eventually, free_port, http_client, project_path, temp_dir, tool, tools::search_path,
+    write,
+};
 
 pub struct SidecarBuilder {
     command: Command,
     root: PathBuf,
     sockets: PathBuf,
     plugin_yaml: String,
+    metrics_address: Option<String>,
 }
 
 impl SidecarBuilder {
@@ -45,6 +52,12 @@ impl SidecarBuilder {
     /// Reads Secrets with this kubeconfig. A path with no namespace is in `namespace`.
     pub fn kubernetes(self, kubeconfig: &Path, namespace: &str) -> Self {
         self.env("KUBECONFIG", kubeconfig).env("ARGOCD_NAMESPACE", namespace)
+    }
+
+    /// Serves metrics, for [`Sidecar::metric`].
+    pub fn with_metrics(self) -> Self {
+        let address = format!("127.0.0.1:{}", free_port());
+        Self { metrics_address: Some(address.clone()), ..self }.args(["--metrics-address", &address])
     }
 
     /// The tool that `helm` stands for: `helm` or `helm4`.
@@ -88,6 +101,17 @@ pub struct Sidecar {
     setup: SidecarBuilder,
 }
 
+/// What a sidecar holds of the machine. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Footprint {
+    pub children: usize,
+    pub threads: usize,
+    /// The private memory of the sidecar and its children together.
+    pub memory: u64,
+    /// The nameless files that hold uploads.
+    pub disk: u64,
+}
+
 impl Sidecar {
     pub fn avp() -> SidecarBuilder {
         Self::from_command(avp()).args(["serve"])
@@ -104,7 +128,7 @@ impl Sidecar {
     pub fn from_command(command: Command) -> SidecarBuilder {
         let root = temp_dir().keep();
         let plugin_yaml = fs::read_to_string(project_path("plugin.yaml")).unwrap();
-        SidecarBuilder { command, sockets: root.join("sockets"), root, plugin_yaml }
+        SidecarBuilder { command, sockets: root.join("sockets"), root, plugin_yaml, metrics_address: None }
     }
 
     /// A new connection to a plugin, such as `avp` or `avp-auto`.
@@ -122,6 +146,62 @@ impl Sidecar {
 
     pub fn log(&self) -> String {
         self.process.log()
+    }
+
+    /// The value of a metric that has no labels.
+    #[track_caller]
+    pub fn metric(&self, name: &str) -> u64 {
+        let url = format!("http://{}/metrics", self.setup.metrics_address.as_ref().expect("it has no metrics"));
+        let text = eventually("the metrics are served", || http_client(None).get(&url).send().ok()?.text().ok());
+        let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok());
+        value.unwrap_or_else(|| panic!("no {name} in:\n{text}"))
+    }
+
+    #[track_caller]
+    pub fn wait_for_metric(&self, name: &str, value: u64) {
+        eventually(&format!("{name} is {value}"), || (self.metric(name) == value).then_some(()));
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        let (pid, children, work_dir) = (self.process.pid(), self.process.descendants(), self.work_dir());
+        let status = |pid: u32, field: &str| {
+            let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+            status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<u64>().ok())
+        };
+        // Between its fork and its exec, a child shares the sidecar's memory.
+        let program = |pid: u32| fs::read(format!("/proc/{pid}/cmdline")).ok();
+        let apart = children.iter().copied().filter(|&child| program(child) != program(pid));
+        let open = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten().map(|entry| entry.path());
+        let uploads = open.filter(|file| fs::read_link(file).is_ok_and(|target| target.starts_with(&work_dir)));
+        Footprint {
+            children: children.len(),
+            threads: status(pid, "Threads:").unwrap() as usize,
+            memory: apart.chain([pid]).filter_map(|pid| status(pid, "RssAnon:")).sum::<u64>() * 1024,
+            disk: uploads.filter_map(|file| fs::metadata(file).ok()).map(|file| file.len()).sum(),
+        }
+    }
+
+    /// Runs `work`, and also returns the highest of each figure meanwhile, from a sample every 25 ms.
+    pub fn peak_during<T>(&self, work: impl FnOnce() -> T) -> (Footprint, T) {
+        thread::scope(|scope| {
+            let (working, ended) = mpsc::channel::<()>();
+            let sampler = scope.spawn(move || {
+                let mut peak = self.footprint();
+                while ended.recv_timeout(Duration::from_millis(25)) == Err(RecvTimeoutError::Timeout) {
+                    let now = self.footprint();
+                    peak = Footprint {
+                        children: peak.children.max(now.children),
+                        threads: peak.threads.max(now.threads),
+                        memory: peak.memory.max(now.memory),
+                        disk: peak.disk.max(now.disk),
+                    };
+                }
+                peak
+            });
+            let result = work();
+            drop(working);
+            (sampler.join().unwrap(), result)
+        })
     }
 
     /// Kills it, if it still runs, and starts it again in the same folders, with a new log.
