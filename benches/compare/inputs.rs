@@ -8,6 +8,8 @@ use crate::{lab::placeholder, support::write};
 
 /// The objects that [`small_chart`] renders.
 pub const SMALL_CHART_OBJECTS: usize = 3;
+/// The objects that [`large_chart`] renders.
+pub const LARGE_CHART_OBJECTS: usize = SMALL_CHART_OBJECTS + 3;
 
 const HELPERS: &str = r#"{{- define "labels" -}}
 app.kubernetes.io/name: {{ .Chart.Name }}
@@ -58,6 +60,18 @@ pub fn small_chart(folder: &Path, placeholders: usize, secrets: usize) {
     write(folder.join("values.yaml"), values);
     write(folder.join("templates/_helpers.tpl"), HELPERS);
     write(folder.join("templates/workload.yaml"), WORKLOAD);
+}
+
+/// The small chart with two placeholders, and CRDs of this size together.
+pub fn large_chart(folder: &Path, bytes: usize) {
+    let count = LARGE_CHART_OBJECTS - SMALL_CHART_OBJECTS;
+    small_chart(folder, 2, 1);
+    crds(folder, count, bytes / count);
+}
+
+/// A ConfigMap whose key `v` is this text.
+pub fn config_map(value: &str) -> String {
+    format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: app}}\ndata:\n  v: '{value}'\n")
 }
 
 /// Adds templates with a CRD each, shaped like generated ones: deep, repetitive, and about a third prose.

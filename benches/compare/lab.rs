@@ -1,17 +1,29 @@
 //! What every row needs: the cluster, the two sidecars, and a timed call.
 
-use std::time::Duration;
+use std::{
+    fs,
+    path::Path,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+    time::Duration,
+};
 
 use futures::stream;
 use serde_json::json;
 
 use crate::{
     samples::timed,
-    support::{Account, Cluster, Cmp, Sidecar, SidecarBuilder, Upload, block_on, cmp::proto::Manifests},
+    support::{
+        Account, Cluster, Cmp, Sidecar, SidecarBuilder, Upload, block_on, cmp::proto::Manifests, command, temp_dir,
+        tool, write,
+    },
 };
 
 /// What a shell plugin runs at the least. It fills nothing.
 pub const HELM: &str = "helm template $ARGOCD_APP_NAME -n $ARGOCD_APP_NAMESPACE --include-crds .";
+
+/// The container's limit in `deploy/argo-cd-values.yaml`.
+pub const MEMORY_LIMIT_MIB: f64 = 2048.0;
 
 /// Each Secret has the keys `key-0` to `key-99`.
 const KEYS: usize = 100;
@@ -59,8 +71,39 @@ impl Lab {
     }
 
     pub fn avp(&self) -> SidecarBuilder {
-        Sidecar::avp().kubernetes(&self.account.kubeconfig, &self.namespace)
+        installed().kubernetes(&self.account.kubeconfig, &self.namespace)
     }
+
+    /// The same, reaching the API server at another URL.
+    pub fn avp_through(&self, url: &str) -> SidecarBuilder {
+        let kubeconfig = fs::read_to_string(&self.account.kubeconfig).unwrap().replace(self.cluster.url(), url);
+        self.avp().env("KUBECONFIG", write(temp_dir().keep().join("kubeconfig"), kubeconfig))
+    }
+}
+
+/// The sidecar with the settings of the chart, the image and the pod. The memory limit stands in for the cgroup's.
+pub fn installed() -> SidecarBuilder {
+    let sidecar = Sidecar::avp().with_metrics().env("AVP_PARALLELISM", "4").env("MALLOC_ARENA_MAX", "2");
+    sidecar.env("AVP_MEMORY_LIMIT", format!("{MEMORY_LIMIT_MIB}MiB"))
+}
+
+/// The time of `helm template`, with the garbage collector set as `avp` sets it.
+pub fn helm_alone(chart: &Path) -> Duration {
+    let mut helm = command(tool("helm"));
+    helm.current_dir(chart).args(["template", "app", "-n", "default", "--include-crds", "."]);
+    let (time, output) = timed(|| helm.envs([("GOGC", "300"), ("GOMEMLIMIT", "512MiB")]).output().unwrap());
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    time
+}
+
+/// Does `work` for each number below `count`, on so many threads. The results are in no order.
+pub fn at_a_time<T: Send>(threads: usize, count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let next = AtomicUsize::new(0);
+    let claimed = || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&it| it < count);
+    thread::scope(|scope| {
+        let threads = Vec::from_iter((0..threads).map(|_| scope.spawn(|| Vec::from_iter(claimed().map(&work)))));
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    })
 }
 
 /// The `number`th placeholder of an app that spreads its own over so many Secrets.

@@ -21,18 +21,27 @@ use crate::{lab::Lab, report::Line};
 type Row = fn(&Lab) -> Vec<Line>;
 
 /// `rotation` is last, since it leaves the cluster full.
-const ROWS: [(&str, Row); 12] = [
+const ROWS: &[(&str, Row)] = &[
     ("large", rows::render::large),
     ("small", rows::render::small),
     ("plain", rows::render::plain),
-    ("monorepo", rows::monorepo::upload),
-    ("fleet", rows::monorepo::fleet),
+    ("monorepo", rows::monorepo::whole_upload),
+    ("paths", rows::monorepo::own_folder),
+    ("fleet", rows::fleet::one_repo),
+    ("sweep", rows::fleet::sweep),
+    ("heavy", rows::overload::heavy),
+    ("burst", rows::overload::burst),
+    ("uploads", rows::overload::slow_uploads),
+    ("quota", rows::stores::quota),
+    ("failover", rows::stores::failover),
     ("umbrella", rows::render::umbrella),
     ("scale", rows::scale::tenfold),
     ("idle", rows::scale::idle),
     ("check", rows::check::against_grep),
+    ("refs", rows::check::refs_in_one_line),
     ("limits", rows::limits::under_a_cap),
     ("soak", rows::soak::mixed_calls),
+    ("churn", rows::soak::new_content),
     ("rotation", rows::rotation::watcher),
 ];
 
@@ -41,7 +50,7 @@ const ROWS: [(&str, Row); 12] = [
 #[command(name = "scripts/bench", bin_name = "scripts/bench")]
 struct Options {
     /// The rows to run [default: all]
-    #[arg(value_parser = PossibleValuesParser::new(ROWS.map(|(name, _)| name)))]
+    #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|(name, _)| name)))]
     rows: Vec<String>,
     /// Timed rounds of each quick row; slow rows take a fifth as many
     #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u16).range(1..))]
@@ -61,7 +70,7 @@ fn main() {
         println!("This is a smoke run or a debug build: its figures mean nothing.\n");
     }
     report::print_head();
-    for (name, row) in ROWS {
+    for &(name, row) in ROWS {
         if options.rows.is_empty() || options.rows.iter().any(|wanted| wanted == name) {
             let start = Instant::now();
             report::print_row(name, &row(&lab));

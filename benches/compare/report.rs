@@ -41,10 +41,10 @@ impl Line {
         self.peer("stock", stock).goal(format!("at least {factor}×"), ratio >= factor)
     }
 
-    /// The goal of reading each Secret once in every render.
+    /// The goal of reading each Secret at most once in a render. Renders that overlap may share a read.
     pub fn reads(mut self, reads: usize, renders: usize, secrets: usize) -> Self {
-        self.reads = (reads as f64 / renders as f64).to_string();
-        self.goal(format!("reads: {secrets}"), reads == renders * secrets)
+        self.reads = ((reads * 100 / renders) as f64 / 100.0).to_string();
+        self.goal(format!("reads: {secrets} at most"), reads <= renders * secrets)
     }
 
     pub fn memory(mut self, ours: &Process, stock: Option<&Process>) -> Self {
@@ -52,6 +52,10 @@ impl Line {
         self.memory = format!("{:.1} MiB{}", peak_mib(ours), stock.unwrap_or_default());
         self
     }
+}
+
+pub fn mib(bytes: u64) -> f64 {
+    bytes as f64 / f64::from(1 << 20)
 }
 
 pub fn peak_mib(process: &Process) -> f64 {

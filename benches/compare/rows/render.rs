@@ -2,24 +2,22 @@
 //!
 //! A first render is one for an Application that the sidecar has not seen, since no render is shared between two.
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
 use serde_json::json;
 
 use crate::{
-    inputs::{self, SMALL_CHART_OBJECTS},
-    lab::{Expect, HELM, Lab, render, stock},
+    inputs::{self, LARGE_CHART_OBJECTS, SMALL_CHART_OBJECTS},
+    lab::{Expect, HELM, Lab, helm_alone, render, stock},
     report::Line,
-    samples::{interleave, timed},
-    support::{ChartRepo, Upload, command, temp_dir, tool, write},
+    samples::interleave,
+    support::{ChartRepo, Upload, temp_dir, write},
 };
 
 pub fn large(lab: &Lab) -> Vec<Line> {
-    const CRDS: usize = 3;
     let repo = temp_dir();
-    inputs::small_chart(&repo.path().join("app"), 2, 1);
-    inputs::crds(&repo.path().join("app"), CRDS, lab.size(2_000_000 / CRDS));
-    let expect = Expect::filled(SMALL_CHART_OBJECTS + CRDS, 2);
+    inputs::large_chart(&repo.path().join("app"), lab.size(2_000_000));
+    let expect = Expect::filled(LARGE_CHART_OBJECTS, 2);
     let chart = Chart { lab, repo: repo.path(), expect, secrets: 1 };
     vec![
         chart.first("Chart with 2 MB of output, mostly CRDs; first render", 1.15),
@@ -56,21 +54,14 @@ impl Chart<'_> {
         let (avp_client, stock_client) = (avp.client("avp"), stock.client("avp"));
         let ours = |round| render(&avp_client, &upload.clone().app(&format!("app-{round}")), self.expect);
         let theirs = |_| render(&stock_client, &upload, self.expect.unfilled());
-        let (reads, [ours, helm, theirs]) =
-            self.lab.counting_reads(|| interleave(self.lab.rounds, [&ours, &|_| self.helm_alone(), &theirs]));
+        let (reads, [ours, helm, theirs]) = self
+            .lab
+            .counting_reads(|| interleave(self.lab.rounds, [&ours, &|_| helm_alone(&self.repo.join("app")), &theirs]));
         Line::new(work, &ours)
             .within(factor, &ours, "helm alone", &helm)
             .peer("stock", theirs)
             .reads(reads, self.lab.rounds + 1, self.secrets)
             .memory(&avp.process, Some(&stock.process))
-    }
-
-    fn helm_alone(&self) -> Duration {
-        let mut helm = command(tool("helm"));
-        helm.current_dir(self.repo.join("app")).args(["template", "app", "-n", "default", "--include-crds", "."]);
-        let (time, output) = timed(|| helm.output().unwrap());
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        time
     }
 
     fn after_a_commit(&self, work: &str, factor: f64) -> Line {

@@ -6,7 +6,8 @@ use futures::{StreamExt, stream};
 use serde_json::json;
 
 use crate::{
-    lab::Lab,
+    inputs,
+    lab::{Expect, Lab, at_a_time, installed, render},
     report::{Line, resident_mib},
     samples::timed,
     support::{Cmp, Rendered, Sidecar, Upload, block_on, eventually, temp_dir, write},
@@ -99,7 +100,7 @@ pub fn mixed_calls(lab: &Lab) -> Vec<Line> {
     }
     let projects: Vec<_> = (0..PROJECTS).map(|i| Project::new(&names[i], &names[(i + 1) % PROJECTS])).collect();
     let policy = write(temp_dir().keep().join("policy.yaml"), POLICY);
-    let avp = Sidecar::avp().kubernetes(&account.kubeconfig, "argocd").env("AVP_POLICY", policy).start();
+    let avp = installed().kubernetes(&account.kubeconfig, "argocd").env("AVP_POLICY", policy).start();
 
     let calls = lab.size(10_000 / BATCHES / CLIENTS);
     let run_client = |batch: usize, client: usize| {
@@ -122,7 +123,6 @@ pub fn mixed_calls(lab: &Lab) -> Vec<Line> {
     assert!(!avp.log().contains("password-of-"), "a value reached the log");
 
     let left = files_under(&avp.work_dir());
-    let series = |figures: Vec<String>| figures.join(", ");
     // The first two batches fill the cache, the allocator's pools and the pool of connections to the API server.
     let (settled, last) = (2, BATCHES - 1);
     vec![
@@ -134,6 +134,35 @@ pub fn mixed_calls(lab: &Lab) -> Vec<Line> {
         Line::new("Open files after each 1,000", series(files.iter().map(usize::to_string).collect()))
             .goal("last within 10% of third", files[last] as f64 <= files[settled] as f64 * 1.1),
     ]
+}
+
+/// Every call is a new commit to one of 200 apps, so that no render can be reused.
+pub fn new_content(lab: &Lab) -> Vec<Line> {
+    let (avp, calls) = (installed().secrets("db: {password: filled}").start(), lab.size(100_000 / BATCHES));
+    let call = |number: usize| {
+        let manifest = inputs::config_map(&format!("<path:db#password> {number}"));
+        let (mut tar, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+        header.set_mode(0o644);
+        header.set_size(manifest.len() as u64);
+        tar.append_data(&mut header, "a.yaml", manifest.as_bytes()).unwrap();
+        let upload = Upload::tar(&tar.into_inner().unwrap()).env("ARGOCD_APP_REVISION", &format!("{number:040}"));
+        let expect = Expect { objects: 1, text: &format!("\"filled {number}\""), times: 1 };
+        render(&avp.client("avp"), &upload.app(&format!("app-{}", number % 200)), expect)
+    };
+    let run_batch = |batch| {
+        at_a_time(CLIENTS, calls, |number| call(batch * calls + number));
+        resident_mib(&avp.process)
+    };
+    let memory: Vec<_> = (0..BATCHES).map(run_batch).collect();
+    let work = "100,000 calls, each with new content; MiB after each 10,000";
+    let line = Line::new(work, series(memory.iter().map(|mib| format!("{mib:.1}")).collect()))
+        .goal("last within 10% of first", memory[BATCHES - 1] <= memory[0] * 1.1)
+        .memory(&avp.process, None);
+    vec![line]
+}
+
+fn series(figures: Vec<String>) -> String {
+    figures.join(", ")
 }
 
 fn files_under(folder: &std::path::Path) -> usize {
