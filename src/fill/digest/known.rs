@@ -95,6 +95,15 @@ impl Known {
 }
 
 impl Unfilled {
+    /// The placeholder with one more modifier. `None` if there is other text.
+    pub(super) fn with_modifier(&self, modifier: &str) -> Option<String> {
+        let mut parts: Vec<_> = self.text.strip_suffix('>').filter(|_| self.is_placeholder)?.split('|').collect();
+        // At the end of a whole value, `quote` only keeps it a string. Before a hash it would add quotes.
+        parts.pop_if(|last| last.trim() == "quote");
+        parts.push(modifier);
+        Some(parts.join("|") + ">")
+    }
+
     fn of(text: String) -> Option<Self> {
         // One with a bad modifier counts too: once it is back, the scan reports it.
         let inline =

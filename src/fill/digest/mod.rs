@@ -125,8 +125,8 @@ impl Restorer<'_> {
             }
             Found::PasswordRefused => return Ok(None),
         };
-        match value.text.strip_suffix('>').filter(|_| value.is_placeholder) {
-            Some(open) => Ok(Some(format!("{open}|{modifier}>"))),
+        match value.with_modifier(modifier) {
+            Some(placeholder) => Ok(Some(placeholder)),
             // The text beside the placeholder may be part of a password, so it is not quoted.
             None => Err(refusal(
                 &format!("the chart applies {modifier} to a value that holds a placeholder among other text"),

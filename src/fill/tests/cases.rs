@@ -71,6 +71,16 @@ fn a_mask_is_visible_valid_and_no_placeholder() {
 }
 
 #[test]
+fn a_mask_stands_for_a_whole_secret_a_hash_and_a_value_that_may_be_missing() {
+    let strings =
+        json!({"a": "<path:corp://a#b | optional>", "b": "<path:a#b | htpasswd u | base64encode | default x>"});
+    let object = json!({"apiVersion": "v1", "kind": "Secret", "data": "<path:app#*>", "stringData": strings});
+    let masked = fill(&Manifest { object, source: None }, Source::Mask, &Options::default()).unwrap();
+    assert_eq!(masked["data"], json!({"masked-app": base64("masked-app")}));
+    assert_eq!(masked["stringData"], json!({"a": "masked-corp-a-b", "b": base64("masked-a-b")}));
+}
+
+#[test]
 fn discovery_sees_through_encodings_and_passes_over_routes_and_drawings() {
     let utf16: Vec<u8> = "\u{feff}a: <path:a#b>".encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert!(mentions(&utf16));
@@ -85,7 +95,14 @@ fn discovery_sees_through_encodings_and_passes_over_routes_and_drawings() {
     for text in claimed {
         assert!(mentions(text.as_bytes()), "{text}");
     }
-    for text in ["<path d=\"M0\"/>", "route('/<path:name>') # a>", "path(\"<path:rest>\")", "100% \\ done", ""] {
+    for text in [
+        "<path d=\"M0\"/>",
+        "route('/<path:name>') # a>",
+        "path(\"<path:rest>\")",
+        "100% \\ done",
+        "type: avp.kubernetes.io/template",
+        "",
+    ] {
         assert!(!mentions(text.as_bytes()), "{text}");
     }
 }
@@ -110,10 +127,12 @@ fn what_is_past_a_limit_is_refused_by_the_settings_name() {
         ("<path:a#b>".repeat(1001), "AVP_MAX_PLACEHOLDERS"),
         (format!("a: <path:a#big>\nb: {}", "[".repeat(200)), "AVP_MAX_DEPTH"),
         (nested, "AVP_MAX_ENCODING_DEPTH"),
+        ("<path:a#deep | bcrypt>".repeat(2), "AVP_MAX_BCRYPT_RUNS"),
     ];
     let mut options = Options::default();
     (options.limits.filled_output.max, options.limits.nodes.max, options.limits.placeholders.max) =
         (1 << 20, 1000, 1000);
+    options.limits.bcrypt.max = 1;
     for (text, setting) in cases {
         let message = run(json!({"kind": "A", "v": text}), &store, &options).unwrap_err().to_string();
         assert!(message.contains(setting), "{setting}: {message}");

@@ -1,5 +1,6 @@
 mod cases;
 mod properties;
+mod rewrites;
 
 use serde_json::Value;
 

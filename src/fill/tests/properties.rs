@@ -13,6 +13,7 @@ fn soup(pieces: &'static str, most: usize) -> impl Strategy<Value = String> {
 const VALUES: &str = "a¦b c¦1¦0¦.¦true¦no¦null¦~¦ ¦  ¦\n¦\n¦\r\n¦\t¦: ¦:¦ #¦#¦---¦...¦- ¦? ¦,¦[¦]¦{¦}¦{\"a\":1}¦'¦\"¦\\¦\\n¦\
     &¦*¦!¦|¦>¦%¦%41¦+¦@¦`¦<<¦<path:s#v>¦é¦😀¦\0¦\x1b¦\x7f¦\u{85}¦\u{a0}¦\u{2028}¦\u{feff}";
 const GRAMMAR: &str = "<path:¦<path:s#v¦<path:s#v>¦<path:s#v | raw>¦<path:s#v|indent 2>¦<v>¦s¦#¦>¦<¦|¦ ¦quote¦jsonParse¦\
+    <path:s#*>¦<path:s#x|optional>¦default ¦sha1sum¦c://¦\\u003cv¦%3Cv¦PHY+¦\
     yamlParse¦jsonPath {.a}¦[?(¦\n¦\n  ¦\r¦a: ¦\na: ¦- ¦|\n  ¦>\n ¦'¦\"¦{¦}¦[¦]¦,¦:¦&a ¦!t ¦? ¦\\¦\\u003cpath:s#v¦\\u003e¦\
     %3Cpath%3As%23v¦%3E¦%¦PHBhdGg6cyN2Pg==¦/¦=¦é¦\u{2028}¦\u{feff}";
 const JSONPATH: &str = "{¦}¦{.a¦.a¦.b¦..¦.*¦[¦]¦[*]¦[0]¦[-1]¦[0,1]¦:¦-¦9223372036854775807¦[?(¦)]¦@¦$¦==¦<¦1¦'¦\"¦\\¦ ¦\
@@ -86,8 +87,9 @@ impl Layer {
     }
 }
 
-fn reads_back(value: &str, (before, after): (&str, &str), layers: &[Layer]) -> Result<(), TestCaseError> {
-    let (mut text, mut used) = (format!("{before}<path:s#v>{after}"), Vec::new());
+/// The text under those of `layers` that can hold it, and which those are.
+fn wrapped(mut text: String, layers: &[Layer]) -> (String, Vec<Layer>) {
+    let mut used = Vec::new();
     for layer in layers {
         // A key is never a document.
         if let Some(wrapped) = layer.wrap(&text).filter(|_| *layer != Key || used.is_empty()) {
@@ -95,8 +97,28 @@ fn reads_back(value: &str, (before, after): (&str, &str), layers: &[Layer]) -> R
             used.push(*layer);
         }
     }
+    (text, used)
+}
+
+fn app() -> App {
+    App::from_variables([("ARGOCD_ENV_S", "s")]).unwrap()
+}
+
+/// Each of these gives the value.
+const SPELLINGS: [&str; 4] =
+    ["<path:s#v>", "<path:${ARGOCD_ENV_S}#v>", "<path:s#v|default x>", "<path:c://$ARGOCD_ENV_S#*|jsonPath {.v}>"];
+
+fn reads_back(
+    spelling: &str,
+    value: &str,
+    (before, after): (&str, &str),
+    layers: &[Layer],
+) -> Result<(), TestCaseError> {
+    let (text, used) = wrapped(format!("{before}{spelling}{after}"), layers);
     prop_assert!(mentions(text.as_bytes()), "{text}");
-    let filled = run(json!({"kind": "A", "v": text}), &json!({"s": {"v": value}}), &Options::default());
+    let (manifest, options) = (Manifest { object: json!({"kind": "A", "v": text}), source: None }, Options::default());
+    let store = json!({"s": {"v": value}, "c://s": {"v": value}});
+    let filled = expand(&manifest, &app(), &options).and_then(|expanded| run(expanded.object, &store, &options));
     let filled = filled.map_err(|report| TestCaseError::fail(format!("{text:?}: {report}")))?;
     let got = used.iter().rev().try_fold(filled["v"].clone(), |text, layer| layer.unwrap(text.as_str()?));
     let is_alone = before.is_empty() && after.is_empty() && matches!(used.first(), Some(Plain | Flow));
@@ -114,12 +136,46 @@ proptest! {
 
     #[test]
     fn a_value_reads_back_from_every_style_and_encoding_and_nothing_else_changes(
+        spelling in select(&SPELLINGS[..]),
         value in soup(VALUES, 5),
         around in select(vec![("", ""), ("", ""), ("x ", ""), ("", "-y"), ("", "\n"), ("x\n", "\ny\n")]),
         outer in prop::collection::vec(select(&LAYERS[..]), 0..4),
     ) {
         for first in LAYERS {
-            reads_back(&value, around, &[&[first], &outer[..]].concat())?;
+            reads_back(spelling, &value, around, &[&[first], &outer[..]].concat())?;
+        }
+    }
+
+    #[test]
+    fn a_default_and_a_generic_placeholder_give_the_bytes_that_the_value_gives(
+        value in soup(VALUES, 4),
+        layers in prop::collection::vec(select(&[Base64, UrlQuery, Json, ToJson, Double][..]), 0..4),
+    ) {
+        let filled = |placeholder: &str| {
+            let (text, _) = wrapped(format!("some text {placeholder}"), &layers);
+            let object = json!({"kind": "Secret", "metadata": {"annotations": {annotation::PATH: "s"}}, "v": text});
+            run(object, &json!({"s": {"v": value}}), &Options::default())
+        };
+        let escaped: String = value.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect();
+        let want = filled("<path:s#v>");
+        prop_assert!(want.is_ok());
+        prop_assert_eq!(&filled("<v>"), &want);
+        prop_assert_eq!(&filled(&format!("<path:s#absent | default \"{escaped}\">")), &want);
+    }
+
+    #[test]
+    fn expanding_changes_only_the_paths_that_a_scan_finds(texts in prop::collection::vec(soup(GRAMMAR, 9), 10)) {
+        let options = Options::default();
+        for text in texts {
+            let manifest = |text: &str| Manifest { object: json!({"kind": "A", "c.yaml": text, "v": text}), source: None };
+            let plain = manifest(&text);
+            prop_assert!(expand(&plain, &app(), &options).is_ok_and(|same| same.object == plain.object), "{text:?}");
+            let variable = manifest(&text.replace("path:s#", "path:$ARGOCD_ENV_S#"));
+            let want = scan(&plain, &options);
+            if want.faults.is_empty() {
+                let expanded = expand(&variable, &app(), &options).map(|expanded| scan(&expanded, &options).references);
+                prop_assert_eq!(expanded, Ok(want.references), "{:?}", text);
+            }
         }
     }
 
@@ -133,7 +189,10 @@ proptest! {
             let annotations = if generic { json!({annotation::PATH: "s"}) } else { json!({}) };
             let object = json!({"kind": "Secret", "metadata": {"annotations": annotations}, "c.yaml": text, "v": text});
             let filled = run(object.clone(), &json!({"s": {"v": value}}), &Options::default());
-            prop_assert!(filled.as_ref() == Ok(&object) || mentions(object.to_string().as_bytes()), "{text:?}");
+            // The annotation would be discovered whatever the text, so only the text is searched.
+            let references = scan(&Manifest { object: object.clone(), source: None }, &Options::default()).references;
+            let needs_avp = if generic { references.iter().any(|it| !it.generic) } else { filled.as_ref() != Ok(&object) };
+            prop_assert!(!needs_avp || mentions(quoted(&text).as_bytes()), "{text:?}");
             let shown = format!("{filled:?}");
             let has_token = shown.split('_').any(|part| part.len() == 16 && part.bytes().all(|b| b.is_ascii_hexdigit()));
             prop_assert!(!has_token && !shown.contains("has no value"), "{text:?}: {shown}");

@@ -1,5 +1,6 @@
 //! Reading and filling, judged by Kubernetes' and Argo CD's own parsers.
 
+mod digests;
 mod docs;
 mod kubectl;
 mod sops;
