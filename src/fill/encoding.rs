@@ -137,7 +137,7 @@ pub(super) fn json_fragments(text: &str, generic: bool) -> impl Iterator<Item = 
 /// The runs of URL characters in `text` that hold a `%XX`.
 pub(super) fn percent_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
     let bytes = text.as_bytes();
-    let in_run = |byte: &&u8| byte.is_ascii_alphanumeric() || b"%+-._~:/".contains(byte);
+    let in_run = |byte: &&u8| byte.is_ascii_alphanumeric() || b"%+-._~:/*".contains(byte);
     let mut next = 0;
     std::iter::from_fn(move || {
         let at = next + memchr::memchr_iter(b'%', &bytes[next..]).find(|at| is_percent_escape(&bytes[next + at..]))?;

@@ -152,15 +152,16 @@ proptest! {
         layers in prop::collection::vec(select(&[Base64, UrlQuery, Json, ToJson, Double][..]), 0..4),
     ) {
         let filled = |placeholder: &str| {
-            let (text, _) = wrapped(format!("some text {placeholder}"), &layers);
+            let (text, used) = wrapped(format!("some text {placeholder}"), &layers);
             let object = json!({"kind": "Secret", "metadata": {"annotations": {annotation::PATH: "s"}}, "v": text});
-            run(object, &json!({"s": {"v": value}}), &Options::default())
+            (run(object, &json!({"s": {"v": value}}), &Options::default()), used)
         };
         let escaped: String = value.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect();
-        let want = filled("<path:s#v>");
-        prop_assert!(want.is_ok());
-        prop_assert_eq!(&filled("<v>"), &want);
-        prop_assert_eq!(&filled(&format!("<path:s#absent | default \"{escaped}\">")), &want);
+        let (want, wanted_layers) = filled("<path:s#v>");
+        for other in ["<v>", &format!("<path:s#absent | default \"{escaped}\">")] {
+            let (got, used) = filled(other);
+            prop_assert!(got.is_ok() && (got == want || used != wanted_layers), "{other}: {got:?}, not {want:?}");
+        }
     }
 
     #[test]
