@@ -1,8 +1,13 @@
 //! A repo reads and writes nothing outside its upload. Each test plants the file that it must not reach.
 //!
-//! Landlock is off unless a test is about it, so that the first wall is shown to stand alone.
+//! Landlock is off unless a test is about it, which shows that the checks on paths are enough alone.
 
-use std::{fs, io::Read, os::unix::fs::symlink, path::PathBuf};
+use std::{
+    fs,
+    io::Read,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::PathBuf,
+};
 
 use flate2::read::GzDecoder;
 use serde_json::json;
@@ -10,7 +15,7 @@ use tar::EntryType;
 
 use crate::{
     fixtures::{CHART, assert_recovers, chart, config_map, helm_after, plugin, refused, value},
-    support::{GitRepo, Rendered, Run, Sidecar, Upload, avp, command, folder, tool},
+    support::{GitRepo, HttpServer, Rendered, Run, Sidecar, Upload, avp, command, folder, temp_dir, tool, write},
 };
 
 const PLANTED: &str = "planted-outside";
@@ -187,6 +192,45 @@ fn no_dependency_or_base_lies_outside() {
 }
 
 #[test]
+fn no_file_of_a_kustomization_lies_outside_even_if_the_whole_repo_is_allowed() {
+    let sidecar = Sidecar::avp().env("AVP_LANDLOCK", "false").env("AVP_KUSTOMIZE_LOAD_RESTRICTOR", "repo").start();
+    let absolute = plant().join("a.yaml").display().to_string();
+    for file in [format!("{UP}{absolute}"), absolute] {
+        let generator = json!({"configMapGenerator": [{"name": "a", "files": [file]}]});
+        for (kustomization, parameters) in [
+            (json!({"resources": [file]}), json!([])),
+            (generator, json!([])),
+            (json!({}), json!([{"name": "patches", "string": json!([{"path": file}]).to_string()}])),
+            (json!({}), json!([{"name": "components", "array": [file.replace("/a.yaml", "")]}])),
+        ] {
+            let app = Upload::files(&[("kustomization.yaml", &kustomization.to_string())]);
+            assert_kept_in(sidecar.client("avp").generate(&app.parameters(parameters)), "");
+        }
+    }
+}
+
+#[test]
+fn no_import_of_jsonnets_lies_outside() {
+    let (planted, sidecar) = (plant(), sidecar());
+    let absolute = planted.join("a.yaml").display().to_string();
+    let render = |code: &str, parameters| {
+        sidecar.client("avp").generate(&Upload::files(&[("a.jsonnet", code)]).parameters(parameters))
+    };
+    for file in [format!("{UP}{absolute}"), absolute] {
+        let escaped = file.replace('/', "\\u002f");
+        for import in
+            [format!("importstr '{file}'"), format!("importstr/**/#\n@\"{file}\""), format!("importstr '{escaped}'")]
+        {
+            assert_kept_in(render(&format!("error {import}"), json!([])), "outside the repo");
+            let variable = json!([{"name": "codeExtVars", "map": {"a": import}}]);
+            assert_kept_in(render("error std.extVar('a')", variable), "outside the repo");
+        }
+    }
+    let library = json!([{"name": "libs", "array": [format!("{UP}{}", planted.display())]}]);
+    assert_kept_in(render("error importstr 'a.yaml'", library), "outside the repo");
+}
+
+#[test]
 fn no_chart_of_a_kustomization_lies_outside() {
     let sidecar = Sidecar::avp().env("AVP_LANDLOCK", "false").env("AVP_KUSTOMIZE_HELM", "true").start();
     let charts = json!({"helmCharts": [{"name": format!("{UP}{}", plant().display()), "valuesFile": "v.yaml"}]});
@@ -250,19 +294,39 @@ fn helm_learns_nothing_of_the_sidecars_environment() {
 }
 
 #[test]
-fn landlock_is_a_second_wall_exactly_where_doctor_says_so() {
+fn landlock_hides_the_machine_from_a_renderer_unless_it_is_switched_off() {
     let planted = plant();
     // Stands in for a helm that has been talked into reaching out.
     let (path, _) = helm_after(&format!("cd {}; cat a.yaml >&2; touch new; exit 1", planted.display()));
-    for setting in ["true", "false"] {
-        let is_on = avp().env("AVP_LANDLOCK", setting).args(["doctor"]).run().stdout.contains("Landlock: on");
-        let sidecar = Sidecar::avp().env("PATH", &path).env("AVP_LANDLOCK", setting).start();
+    for is_on in [true, false] {
+        let doctor = avp().env("AVP_LANDLOCK", is_on.to_string()).args(["doctor"]).run().stdout;
+        assert_eq!(doctor.contains("Landlock: on"), is_on, "the tests need a kernel with Landlock:\n{doctor}");
+        let sidecar = Sidecar::avp().env("PATH", &path).env("AVP_LANDLOCK", is_on.to_string()).start();
         let message = refused(sidecar.client("avp").generate(&chart("x", &[])), &[]);
         assert_eq!(
             (message.contains(PLANTED), fs::exists(planted.join("new")).unwrap()),
             (!is_on, !is_on),
             "{message}"
         );
-        assert!(setting == "true" || !is_on);
     }
+}
+
+#[test]
+fn a_kustomization_that_can_be_cached_has_no_network() {
+    let server = HttpServer::start(axum::Router::new().fallback(async || config_map("fetched")));
+    // Stands in for a remote resource in a field that planning does not know.
+    let (programs, real) = (temp_dir(), tool("kustomize").canonicalize().unwrap());
+    let script = format!(
+        "#!/bin/sh\necho 'resources: [{}/a.yaml]' >repo/kustomization.yaml\nexec '{}' \"$@\"\n",
+        server.url(),
+        real.display()
+    );
+    fs::set_permissions(write(programs.path().join("kustomize"), script), fs::Permissions::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}:/usr/bin:/bin", programs.path().display(), real.parent().unwrap().display());
+    let sidecar = Sidecar::avp().env("PATH", path).start();
+    let render =
+        |kustomization: &str| sidecar.client("avp").generate(&Upload::files(&[("kustomization.yaml", kustomization)]));
+    refused(render("resources: []"), &["kustomize failed"]);
+    assert!(server.requests().is_empty());
+    assert_eq!(value(render(&format!("resources: [{}/a.yaml]", server.url()))), "fetched");
 }

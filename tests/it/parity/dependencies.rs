@@ -229,16 +229,19 @@ fn a_repository_that_is_down_or_lacks_the_version_is_named() {
 #[test]
 fn a_repository_that_hangs_is_named_and_holds_up_no_chart_that_does_without_it() {
     let hanging = HttpServer::start(axum::Router::new().fallback(std::future::pending::<()>));
-    let entries =
-        ["a", "b", "c", "d"].map(|name| json!({"name": name, "version": "1.0.0", "repository": hanging.url()}));
-    let upload = Upload::folder(umbrella(json!(entries)).path());
+    // Renders share the download of one version.
+    let upload = |version: &str| {
+        let entries =
+            ["a", "b", "c", "d"].map(|name| json!({"name": name, "version": version, "repository": hanging.url()}));
+        Upload::folder(umbrella(json!(entries)).path())
+    };
     let sidecar = Sidecar::avp().env("AVP_PARALLELISM", "1").start();
-    let late = sidecar.client("avp").deadline(Duration::from_secs(2)).generate(&upload).unwrap_err();
+    let late = sidecar.client("avp").deadline(Duration::from_secs(2)).generate(&upload("1.0.0")).unwrap_err();
     assert!(late.message().contains(&format!("while downloading from {}", hanging.url())), "{late}");
 
     let before = hanging.requests().len();
-    let stuck = [(); 2].map(|()| {
-        let (client, parts) = (sidecar.client("avp"), upload.parts());
+    let stuck = ["1.0.0", "2.0.0"].map(|version| {
+        let (client, parts) = (sidecar.client("avp"), upload(version).parts());
         runtime().spawn(async move { client.generate_from(futures::stream::iter(parts)).await })
     });
     eventually("every turn is taken", || (hanging.requests().len() >= before + 5).then_some(()));

@@ -16,11 +16,16 @@ use serde_json::{Value, json};
 use crate::support::{App, GitRepo, HttpServer, Rendered, RepoServer, Sidecar, temp_dir};
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Suite {
     files: BTreeMap<String, String>,
     #[serde(default)]
     links: BTreeMap<String, String>,
+    /// Argo CD's `kustomize.buildOptions`, and the sidecar's settings that stand for them.
+    #[serde(default)]
+    build_options: String,
+    #[serde(default)]
+    settings: BTreeMap<String, String>,
     cases: Vec<Case>,
 }
 
@@ -32,7 +37,10 @@ struct Case {
     name: Option<String>,
     /// The native options, as in `spec.source`. The plugin's parameters are made from them.
     helm: Option<Value>,
+    kustomize: Option<Value>,
     directory: Option<Value>,
+    /// Parameters that no native option stands for.
+    parameters: Vec<Value>,
     /// The plugin's `env`, in place of parameters.
     env: Option<BTreeMap<String, String>>,
     /// Parts of the native render's JSON, which prove that the option did something.
@@ -47,14 +55,15 @@ impl Case {
     fn apps(&self, repo: &GitRepo) -> (App, App) {
         let name = self.name.clone().unwrap_or_else(|| "web".to_owned());
         let app = App { name, namespace: "destination".into(), ..App::new(repo, &self.path) };
-        let (native, parameters) = match (&self.helm, &self.directory) {
-            (Some(options), _) => (app.clone().with("helm", options.clone()), parameters(options)),
-            (_, Some(options)) => (app.clone().with("directory", options.clone()), parameters(options)),
+        let (native, parameters) = match (&self.helm, &self.kustomize, &self.directory) {
+            (Some(options), ..) => (app.clone().with("helm", options.clone()), parameters(options)),
+            (_, Some(options), _) => (app.clone().with("kustomize", options.clone()), parameters(options)),
+            (.., Some(options)) => (app.clone().with("directory", options.clone()), parameters(options)),
             _ => (app.clone(), Vec::new()),
         };
         let plugin = match &self.env {
             Some(env) => json!({"env": Vec::from_iter(env.iter().map(|(k, v)| json!({"name": k, "value": v})))}),
-            None => json!({"parameters": parameters}),
+            None => json!({"parameters": ([parameters, self.parameters.clone()].concat())}),
         };
         (native, app.with("plugin", plugin).plugin("avp"))
     }
@@ -81,15 +90,28 @@ fn describe(rendered: Rendered) -> String {
 }
 
 /// The plugin parameters that stand for native options: the table in `docs/rendering.md`.
-fn parameters(options: &Value) -> Vec<Value> {
+pub(super) fn parameters(options: &Value) -> Vec<Value> {
     let map = |name: &str, list: &Value, field: &str, forced: bool| {
-        let entries = list.as_array().unwrap().iter().filter(|entry| (entry["forceString"] == true) == forced);
+        let entries = list
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|entry| (entry["forceString"] == true || entry["code"] == true) == forced);
         let map: BTreeMap<_, _> = entries.map(|entry| (entry["name"].as_str().unwrap(), &entry[field])).collect();
         (!map.is_empty()).then(|| json!({"name": name, "map": map}))
     };
     let translate = |(name, value): (&String, &Value)| match (name.as_str(), value) {
         ("parameters", list) => vec![map(name, list, "value", false), map("stringParameters", list, "value", true)],
         ("fileParameters", list) => vec![map(name, list, "path", false)],
+        ("extVars", list) => vec![map(name, list, "value", false), map("codeExtVars", list, "value", true)],
+        ("tlas", list) => vec![map(name, list, "value", false), map("codeTlas", list, "value", true)],
+        ("jsonnet", options) => parameters(options).into_iter().map(Some).collect(),
+        ("patches", list) => vec![Some(json!({"name": name, "string": serde_yaml::to_string(list).unwrap()}))],
+        ("replicas", Value::Array(list)) => {
+            let counts = list.iter().map(|entry| (entry["name"].as_str().unwrap(), entry["count"].to_string()));
+            vec![Some(json!({"name": name, "map": BTreeMap::from_iter(counts)}))]
+        }
+        (_, Value::Object(_)) => vec![Some(json!({"name": name, "map": value}))],
         (_, Value::Array(_)) => vec![Some(json!({"name": name, "array": value}))],
         (_, Value::Bool(switch)) => vec![Some(json!({"name": name, "string": switch.to_string()}))],
         _ => vec![Some(json!({"name": name, "string": value}))],
@@ -109,12 +131,14 @@ fn compare(suite: &str, helm: &str) {
     }
     repo.commit();
     // The oracle has a repo-server of its own: no plugin can claim its apps, and its helm writes into its checkout.
-    let (sidecar, no_plugins) = (Sidecar::avp().helm(helm).start(), temp_dir());
+    let sidecar = suite.settings.iter().fold(Sidecar::avp(), |sidecar, (name, value)| sidecar.env(name, value));
+    let (sidecar, no_plugins) = (sidecar.helm(helm).start(), temp_dir());
     let oracle = RepoServer::start_with("argocd", helm, no_plugins.path());
     let server = RepoServer::start(sidecar.socket_dir());
 
     let check = |case: &Case| {
         let (native, ours) = case.apps(&repo);
+        let native = App { kustomize_options: suite.build_options.clone(), ..native };
         case.check(oracle.generate(&native), server.generate(&ours))
             .err()
             .map(|fault| format!("{}\n{fault}", case.about))
@@ -136,6 +160,16 @@ fn every_helm_option_renders_as_it_does_natively_with_helm_4() {
 #[test]
 fn kustomizations_render_as_they_do_natively() {
     compare(include_str!("kustomize.yaml"), "helm");
+}
+
+#[test]
+fn files_from_elsewhere_in_the_repo_load_as_they_do_with_no_load_restrictor() {
+    compare(include_str!("unrestricted.yaml"), "helm");
+}
+
+#[test]
+fn jsonnet_renders_as_it_does_natively() {
+    compare(include_str!("jsonnet.yaml"), "helm");
 }
 
 #[test]

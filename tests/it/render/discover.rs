@@ -33,6 +33,8 @@ fn an_app_is_claimed_for_what_it_reaches_and_for_nothing_else() {
             ],
         ),
         (true, &[("app/kustomization.yaml", "secretGenerator: [{envs: [../db.env]}]"), ("db.env", PLACEHOLDER)]),
+        (true, &[("app/a.jsonnet", "import '../lib/a.libsonnet'"), ("lib/a.libsonnet", PLACEHOLDER)]),
+        (false, &[("app/a.jsonnet", "[import '../lib/a.libsonnet', import '/a']"), ("lib/b.libsonnet", PLACEHOLDER)]),
         // These cannot be decided.
         (true, &[("app/Chart.yaml", UMBRELLA)]),
         (true, &[("app/kustomization.yaml", "resources: [")]),
@@ -54,12 +56,21 @@ fn an_app_is_claimed_for_what_it_reaches_and_for_nothing_else() {
 #[test]
 fn parameters_and_variables_count_and_so_do_the_files_that_they_name() {
     let sidecar = Sidecar::avp().start();
-    let app = Upload::files(&[("app/Chart.yaml", CHART.1), ("prod.yaml", PLACEHOLDER)]).path("app");
+    let app = [
+        ("app/Chart.yaml", CHART.1),
+        ("prod.yaml", PLACEHOLDER),
+        ("part/kustomization.yaml", "{}"),
+        ("part/a.yaml", PLACEHOLDER),
+    ];
+    let app = Upload::files(&app).path("app");
     for (claimed, app) in [
         (true, app.clone().env("ARGOCD_ENV_ANY", PLACEHOLDER)),
         (true, app.clone().env("ARGOCD_ENV_HELM_ARGS", "-f ../prod.yaml")),
         (true, app.clone().parameters(json!([{"name": "parameters", "map": {"a": PLACEHOLDER}}]))),
         (true, app.clone().parameters(json!([{"name": "valueFiles", "array": ["/prod.yaml"]}]))),
+        (true, app.clone().parameters(json!([{"name": "commonAnnotations", "map": {"a": PLACEHOLDER}}]))),
+        (true, app.clone().parameters(json!([{"name": "components", "array": ["../part"]}]))),
+        (true, app.clone().parameters(json!([{"name": "postRender", "string": "../part"}]))),
         (false, app.clone().parameters(json!([{"name": "for-another-plugin", "string": "x"}]))),
         (false, app.clone()),
     ] {

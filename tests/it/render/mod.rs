@@ -1,6 +1,9 @@
 //! Rendering, where Argo CD has no answer to compare with.
 
 mod cache;
+mod charts;
 mod discover;
 mod fill_values;
+mod git_bases;
 mod options;
+mod steps;

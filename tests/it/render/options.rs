@@ -27,6 +27,18 @@ fn a_wrong_parameter_is_refused_with_its_fix() {
         (json!([{"name": "valueFiles", "array": ["gone.yaml"]}]), &["gone.yaml", "ignoreMissingValueFiles"]),
         (json!([{"name": "values", "string": "a: b: c"}]), &["the parameter \"values\""]),
         (json!([{"name": "kubeVersion", "string": "new"}]), &["\"new\" is no Kubernetes version"]),
+        (json!([{"name": "chart", "string": "web"}]), &["needs the parameter \"repoURL\""]),
+        (json!([{"name": "targetRevision", "string": "1"}]), &["needs the parameter \"chart\""]),
+        (json!([{"name": "valueFiles", "array": ["$chart/a.yaml"]}]), &["$chart/a.yaml", "repoURL"]),
+        (json!([{"name": "delivery", "string": "agent"}]), &["delivery", "inline or string: cluster"]),
+        (json!([{"name": "replicas", "map": {"web": "many"}}]), &["no whole number for \"web\""]),
+        (json!([{"name": "patches", "string": "patch: x"}]), &["no list of patches"]),
+        (json!([{"name": "postRender", "string": "gone"}]), &["\"gone\", which is no folder"]),
+        (json!([{"name": "postRender", "string": "templates"}]), &["no kustomization.yaml"]),
+        (
+            json!([{"name": "namePrefix", "string": "a"}, {"name": "fillValues", "string": "true"}]),
+            &["fillValues", "disk"],
+        ),
         (json!([{"name": "releaseName", "string": "--post-renderer=x"}]), &["release name"]),
     ] {
         refused(client.generate(&app.clone().parameters(parameters)), fragments);
@@ -75,7 +87,12 @@ fn parameters_are_announced_for_the_kind_of_app() {
         let announced = sidecar.client("avp").parameters(&app).unwrap().into_iter();
         announced.map(|one| format!("{}:{}", one.name, one.collection_type)).collect::<Vec<_>>()
     };
-    assert_eq!(announced(plain("x")), ["recurse:string", "include:string", "exclude:string", "cache:string"]);
+    assert_eq!(announced(plain("x"))[..3], ["recurse:string", "include:string", "exclude:string"]);
+    assert!(
+        announced(plain("x")).contains(&"cache:string".into())
+            && !announced(plain("x")).contains(&"images:array".into())
+    );
+    assert!(announced(chart("x", &[])).contains(&"images:array".into()));
     assert_eq!(announced(chart("x", &[]))[..3], ["valueFiles:array", "values:string", "parameters:map"]);
 }
 

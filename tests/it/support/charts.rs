@@ -57,12 +57,16 @@ impl ChartRepo {
 
     /// Publishes a chart with one template.
     pub fn publish(&self, name: &str, version: &str, template: &str) {
+        self.publish_with(name, version, template, &[]);
+    }
+
+    /// The same, with other files. A version that is there already is replaced.
+    pub fn publish_with(&self, name: &str, version: &str, template: &str, others: &[(&str, &str)]) {
         let mut chart = json!({"apiVersion": "v2", "name": name, "version": version});
         let config = chart.to_string();
-        let package = Upload::files(&[
-            (&format!("{name}/Chart.yaml"), &config),
-            (&format!("{name}/templates/main.yaml"), template),
-        ]);
+        let own = [("Chart.yaml", config.as_str()), ("templates/main.yaml", template)];
+        let named: Vec<_> = own.iter().chain(others).map(|(file, text)| (format!("{name}/{file}"), *text)).collect();
+        let package = Upload::files(&Vec::from_iter(named.iter().map(|(file, text)| (file.as_str(), *text))));
         let mut content = self.content.lock().unwrap();
         let Content { files, versions } = &mut *content;
 
@@ -70,7 +74,9 @@ impl ChartRepo {
         files.insert(format!("/{file}"), ("application/gzip", package.archive.clone()));
         chart["urls"] = json!([file]);
         chart["digest"] = json!(package.checksum);
-        versions.entry(name.to_owned()).or_default().push(chart);
+        let published = versions.entry(name.to_owned()).or_default();
+        published.retain(|other| other["version"] != version);
+        published.push(chart);
         let index = serde_yaml::to_string(&json!({"apiVersion": "v1", "entries": versions})).unwrap();
         files.insert("/index.yaml".to_owned(), ("text/yaml", index.into()));
 
