@@ -1,6 +1,7 @@
 //! Whether an app needs `avp`.
 //!
-//! An app that is not claimed is rendered natively, with its placeholders as text. So doubt claims it.
+//! An app that is not claimed is rendered natively, with its placeholders as text. So an app is also claimed
+//! whenever discovery cannot tell.
 
 use std::{collections::HashSet, fmt};
 

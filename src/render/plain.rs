@@ -5,8 +5,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use memchr::memmem;
 
 use super::{
-    Renderer,
     parameters::{self, Key, Parameters, Text},
+    renderer::Renderer,
     step::{Context, Step, Stream},
 };
 use crate::{
@@ -46,7 +46,7 @@ impl Folder {
     pub(super) fn all_but_prose(workspace: &Workspace) -> Result<Snapshot, Diagnostic> {
         let Self { mut files, names, .. } =
             Self::gather(workspace, false, |name| !name.to_lowercase().ends_with(".md"))?;
-        // No render would tell why such a file leaves the app undecided.
+        // A file too large to search would claim the app. If it is no manifest, no render would then explain why.
         for name in names.iter().filter(|name| !is_manifest(name)) {
             if files.size(name)? > workspace.limits().render_output.max {
                 files.remove(name);

@@ -3,12 +3,13 @@
 use sha2::{Digest, Sha256};
 
 use super::{
-    Inputs, Renderer,
     helm::{Flags, Release, WrittenValues},
+    inputs::Inputs,
     jsonnet::Jsonnet,
     kustomize::{self, Build},
     parameters::{self, Applies, KNOWN, Known, Parameters},
     plain::Folder,
+    renderer::Renderer,
     step::{Context, RewriteValues, Step, Stream},
 };
 use crate::{

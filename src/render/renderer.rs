@@ -1,6 +1,6 @@
 //! What all renders share: the programs, the fetched charts and the operator's settings.
 
-use super::{helm::Fetcher, kustomize::KustomizeSettings, tool::Tools};
+use super::{helm::fetch::Fetcher, kustomize::settings::KustomizeSettings, tool::Tools};
 use crate::{diagnostic::Diagnostic, settings::Settings};
 
 pub(crate) struct Renderer {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::Renderer;
+use super::renderer::Renderer;
 use crate::{
     diagnostic::{Diagnostic, Report},
     workspace::Snapshot,

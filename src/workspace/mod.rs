@@ -59,7 +59,7 @@ enum Tree {
 pub(crate) struct Workspace {
     tree: Arc<Tree>,
     app: RepoPath,
-    /// Before links were followed.
+    /// The app's folder as the Application writes it, before links were followed.
     app_as_spelt: String,
     /// The folder of the repo that `tree` holds. It is the root, unless Argo CD sent only a part.
     top: String,

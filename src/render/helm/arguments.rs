@@ -40,11 +40,13 @@ pub(super) struct ChartFile {
     pub(super) optional: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Set {
     pub(super) argument: String,
     /// For `--set-file`.
     pub(super) file: Option<String>,
+    /// Known only once the chart is staged for `fillValues`.
+    pub(super) file_has_placeholder: bool,
 }
 
 impl Arguments {
@@ -200,7 +202,7 @@ impl Builder<'_> {
     }
 
     fn set(&mut self, flag: &str, assignment: &str) {
-        self.arguments.sets.push(Set { argument: format!("--{flag}={assignment}"), file: None });
+        self.arguments.sets.push(Set { argument: format!("--{flag}={assignment}"), ..Set::default() });
     }
 
     fn sets(&mut self, flags: &Flags) {
@@ -230,7 +232,7 @@ impl Builder<'_> {
             return Err(fault.help("give one key for each file"));
         }
         let argument = format!("--set-file={key}={}", file.replace('\\', "\\\\").replace(',', "\\,"));
-        self.arguments.sets.push(Set { argument, file: Some(file) });
+        self.arguments.sets.push(Set { argument, file: Some(file), ..Set::default() });
         Ok(())
     }
 

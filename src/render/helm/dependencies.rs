@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::package;
 use crate::{
     diagnostic::Diagnostic,
-    render::document,
+    render::document::document,
     workspace::{RepoPath, Snapshot, Workspace, outside, path},
 };
 

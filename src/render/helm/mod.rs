@@ -1,15 +1,16 @@
-//! `helm template`, on a copy of the chart: a checkout is never touched, and no link is there to follow.
+//! The step that runs `helm template`. It works on a copy of the chart with no links, so a checkout is never touched.
 
 mod allowed;
 mod arguments;
 mod dependencies;
-mod fetch;
+pub(super) mod fetch;
 mod files;
 mod flags;
 pub(super) mod package;
 mod remote;
 mod repositories;
 pub(super) mod schema;
+mod staged;
 mod values;
 mod written;
 
@@ -19,42 +20,36 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 
+pub(crate) use self::flags::Flags;
 pub(super) use self::written::WrittenValues;
 use self::{
     arguments::Arguments,
     dependencies::{Dependency, Missing},
     fetch::Package,
+    staged::{CHART, Staged},
 };
-pub(crate) use self::{fetch::Fetcher, flags::Flags};
 use super::{
-    Renderer,
     parameters::{self, Parameters},
+    renderer::Renderer,
     step::{Context, Step, Stream},
-    tool::{Run, Tools, without_logins},
+    tool::{Tools, without_logins},
 };
 use crate::{
     argocd::App,
     diagnostic::{Diagnostic, Report},
-    workspace::{Item, Scratch, Snapshot, Workspace, path},
+    workspace::{Item, Snapshot, Workspace, path},
 };
 
-const CHART: &str = "chart";
 const FETCHES_AT_ONCE: usize = 4;
 
-pub(crate) struct Release {
-    pub(super) files: Snapshot,
+pub(super) struct Release {
+    files: Snapshot,
     arguments: Arguments,
     missing: Missing,
     /// The chart itself, if it comes from a repository.
     remote: Option<Dependency>,
     /// Whether a chart that was fetched earlier may be used.
     reuses_charts: bool,
-}
-
-/// A release that is on disk, with all its dependencies.
-pub(crate) struct Staged {
-    release: Release,
-    scratch: Scratch,
 }
 
 impl Release {
@@ -71,7 +66,7 @@ impl Release {
         Ok(Self { files, arguments, missing, remote, reuses_charts: given.get(parameters::CACHE) != Some(false) })
     }
 
-    pub(crate) fn fills_values(&self) -> bool {
+    pub(super) fn fills_values(&self) -> bool {
         self.arguments.fill_values
     }
 
@@ -79,9 +74,9 @@ impl Release {
         WrittenValues::new(&self.arguments)
     }
 
-    pub(crate) async fn stage(mut self, tools: &Tools) -> Result<Staged, Diagnostic> {
+    async fn stage(mut self, tools: &Tools) -> Result<Staged, Diagnostic> {
         let scratch = tools.scratch()?;
-        let staged = tools.workers.compute(move || {
+        let written = tools.workers.compute(move || {
             if self.remote.is_some() {
                 remote::unpack(&mut self.files, &self.arguments)?;
             }
@@ -90,15 +85,15 @@ impl Release {
             }
             if self.arguments.fill_values {
                 values::add_printers(&mut self.files, &self.missing.local)?;
+                values::mark_set_files(&mut self.arguments.sets, &self.files)?;
             }
             self.files.write(scratch.path(), false)?;
-            Ok::<_, Diagnostic>(Staged { release: self, scratch })
+            let staged = Staged { arguments: self.arguments, workspace: self.files.workspace().clone(), scratch };
+            Ok::<_, Diagnostic>((staged, self.missing.local))
         });
-        let staged = staged.await?;
-        // Packaging applies each chart's own .helmignore, as `helm dependency build` does.
-        for (chart, parent) in &staged.release.missing.local {
-            let run = Run { offline: true, ..Run::new(["package", chart, &format!("--destination={parent}/charts")]) };
-            tools.run("helm", run, &staged.scratch).await.map_err(|fault| staged.explain(fault))?;
+        let (staged, local) = written.await?;
+        for (chart, parent) in &local {
+            staged.package(chart, parent, tools).await?;
         }
         Ok(staged)
     }
@@ -163,28 +158,4 @@ fn add_package(files: &mut Snapshot, parent: &str, file_name: &str, bytes: Bytes
         name.push_str(".tgz");
     }
     files.add(name, Item::Bytes(bytes))
-}
-
-impl Staged {
-    pub(super) async fn template(&self, tools: &Tools) -> Result<Stream, Diagnostic> {
-        self.run(self.release.arguments.values(), Vec::new(), tools).await
-    }
-
-    async fn run(&self, values: Vec<&str>, stdin: Vec<u8>, tools: &Tools) -> Result<Stream, Diagnostic> {
-        let Arguments { release, options, own_files, .. } = &self.release.arguments;
-        let args = ["template"]
-            .into_iter()
-            .chain(options.iter().map(String::as_str))
-            .chain(values)
-            .chain(["--", release, CHART]);
-        let run = Run { stdin, reads: own_files.clone(), ..Run::new(args) };
-        let output = tools.run("helm", run, &self.scratch).await.map_err(|fault| self.explain(fault))?;
-        Ok(Stream::new("helm's output", output))
-    }
-
-    fn explain(&self, fault: Diagnostic) -> Diagnostic {
-        let (app, message) = (self.release.files.workspace().app(), self.release.arguments.translate(&fault.message));
-        let help = "mend the chart or its values; `avp generate --mask --app FILE` tries an Application on a laptop";
-        Diagnostic { message, ..fault }.at(app).or_help(help)
-    }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::package;
-use crate::{diagnostic::Diagnostic, render::document, workspace::Snapshot};
+use crate::{diagnostic::Diagnostic, render::document::document, workspace::Snapshot};
 
 const REFERENCES: [&str; 4] = ["$ref", "$dynamicRef", "$recursiveRef", "$schema"];
 

@@ -9,15 +9,20 @@ use bytes::Bytes;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::{CHART, Staged, arguments::Set, package};
+use super::{
+    arguments::Set,
+    package,
+    staged::{CHART, Staged},
+};
 use crate::{
     diagnostic::{Diagnostic, Kind},
     fill::mentions,
     render::{
-        Stream, document,
+        document::document,
+        step::Stream,
         tool::{Run, Tools},
     },
-    workspace::{Item, Snapshot, path},
+    workspace::{Item, Snapshot, Workspace, path},
 };
 
 const MERGED: &str = "the merged values";
@@ -51,6 +56,16 @@ pub(super) fn add_printers(files: &mut Snapshot, local: &[(String, String)]) -> 
     added.into_iter().try_for_each(|(name, bytes)| files.add(name, Item::Bytes(bytes)))
 }
 
+/// Notes which of the files for `--set-file` hold a placeholder. A person's own file is not in the snapshot.
+pub(super) fn mark_set_files(sets: &mut [Set], files: &Snapshot) -> Result<(), Diagnostic> {
+    for set in sets {
+        let Some(file) = &set.file else { continue };
+        let bytes = files.read(file)?.or_else(|| Some(std::fs::read(file).ok()?.into()));
+        set.file_has_placeholder = bytes.is_some_and(|bytes| mentions(&bytes));
+    }
+    Ok(())
+}
+
 /// Where a file at the top of a chart or subchart goes below `place`, with folders for packages.
 fn unpacked(place: &str, name: &str) -> Option<String> {
     match name.splitn(3, '/').collect::<Vec<_>>()[..] {
@@ -64,9 +79,9 @@ fn unpacked(place: &str, name: &str) -> Option<String> {
 }
 
 impl Staged {
-    /// The merged values that hold placeholders, and whatever the `--set`s that the pipe replaces give.
-    pub(crate) async fn unfilled_values(&self, tools: &Tools) -> Result<Value, Diagnostic> {
-        let merged = self.print(PRINTER, self.release.arguments.values(), tools).await?;
+    /// The merged values that hold placeholders. It adds the values of each `--set` that the pipe will replace.
+    pub(super) async fn unfilled_values(&self, tools: &Tools) -> Result<Value, Diagnostic> {
+        let merged = self.print(PRINTER, self.arguments.values(), tools).await?;
         let (replaced, _) = self.divide_sets();
         let replaced: Vec<_> = replaced.iter().map(String::as_str).collect();
         let along = if replaced.is_empty() { None } else { Some(self.print(BARE_PRINTER, replaced, tools).await?) };
@@ -74,44 +89,47 @@ impl Staged {
     }
 
     /// `filled` takes the place of what [`Self::unfilled_values`] gave. It reaches Helm through a pipe.
-    pub(crate) async fn template_with(&self, filled: &Value, tools: &Tools) -> Result<Stream, Diagnostic> {
-        let files = self.release.arguments.value_files.iter().map(String::as_str);
+    pub(super) async fn template_with(&self, filled: &Value, tools: &Tools) -> Result<Stream, Diagnostic> {
+        let files = self.arguments.value_files.iter().map(String::as_str);
         let (_, kept) = self.divide_sets();
         let values = files.chain(["--values=-"]).chain(kept.iter().map(String::as_str)).collect();
         self.run(values, crate::manifest::to_yaml(filled).into(), tools).await
     }
 
-    /// A `--set` wins over the pipe. So the pipe replaces each that has a placeholder, or a key in common with one.
-    /// The rest stay, since a whole number is a float once it has been through a values file.
+    /// Divides the `--set`s into those that the pipe replaces and those that stay.
+    ///
+    /// Helm lets a `--set` win over the pipe, so one must go if it has a placeholder or shares a key with one that has.
+    /// The rest stay, because Helm would read their whole numbers from the pipe as floats.
     fn divide_sets(&self) -> (Vec<String>, Vec<String>) {
-        let sets: Vec<_> = self.release.arguments.sets.iter().flat_map(one_by_one).collect();
-        let piped: Vec<_> =
-            sets.iter().filter(|set| self.has_placeholder(set)).flat_map(|set| keys(&set.argument)).collect();
+        let sets: Vec<_> = self.arguments.sets.iter().flat_map(one_by_one).collect();
+        let piped: Vec<_> = sets
+            .iter()
+            .filter(|set| set.file_has_placeholder || mentions(set.argument.as_bytes()))
+            .flat_map(|set| keys(&set.argument))
+            .collect();
         let meets = |key: String| piped.iter().any(|other| key.starts_with(other) || other.starts_with(&key));
         sets.into_iter().map(|set| set.argument).partition(|argument| keys(argument).any(meets))
     }
 
-    fn has_placeholder(&self, set: &Set) -> bool {
-        match &set.file {
-            Some(file) => std::fs::read(self.scratch.path().join(file)).is_ok_and(|bytes| mentions(&bytes)),
-            None => mentions(set.argument.as_bytes()),
-        }
-    }
-
     async fn print(&self, chart: &str, values: Vec<&str>, tools: &Tools) -> Result<Value, Diagnostic> {
-        let options = self.release.arguments.options.iter().map(String::as_str);
+        let options = self.arguments.options.iter().map(String::as_str);
         let version = options.filter(|option| option.starts_with("--kube-version="));
         let mut run = Run::new(["template", chart].into_iter().chain(version).chain(values));
-        run.reads.clone_from(&self.release.arguments.own_files);
+        run.reads.clone_from(&self.arguments.own_files);
         let output = tools.run("helm", run, &self.scratch).await.map_err(|fault| self.explain(fault))?;
-        let printed = document(&output, MERGED, self.release.files.workspace())?;
-        let json = printed["values"].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
-        let json = json.ok_or_else(|| {
-            Diagnostic::new(Kind::Internal, "helm did not print the merged values")
-                .help("use Helm 3 or 4, or switch fillValues off")
-        })?;
-        document(&json, MERGED, self.release.files.workspace())
+        let workspace = self.workspace.clone();
+        tools.workers.compute(move || printed_values(&output, &workspace)).await
     }
+}
+
+fn printed_values(output: &[u8], workspace: &Workspace) -> Result<Value, Diagnostic> {
+    let printed = document(output, MERGED, workspace)?;
+    let json = printed["values"].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
+    let json = json.ok_or_else(|| {
+        Diagnostic::new(Kind::Internal, "helm did not print the merged values")
+            .help("use Helm 3 or 4, or switch fillValues off")
+    })?;
+    document(&json, MERGED, workspace)
 }
 
 /// `--set=a=1,b={2,3}` as `--set=a=1` and `--set=b={2,3}`.
@@ -122,7 +140,7 @@ pub(super) fn one_by_one(set: &Set) -> Vec<Set> {
     match set.argument.split_once('=') {
         Some((flag @ ("--set" | "--set-string"), all)) => ASSIGNMENT
             .find_iter(all)
-            .map(|one| Set { argument: format!("{flag}={}", one.as_str()), file: None })
+            .map(|one| Set { argument: format!("{flag}={}", one.as_str()), ..Set::default() })
             .collect(),
         _ => vec![set.clone()],
     }

@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 
 use self::imports::Imports;
 use super::{
-    Renderer,
     parameters::{self as key, Parameters},
+    renderer::Renderer,
     step::{Context, Step, Stream},
     tool::Run,
 };

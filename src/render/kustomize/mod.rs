@@ -2,7 +2,7 @@
 
 mod git;
 mod overrides;
-mod settings;
+pub(super) mod settings;
 mod sources;
 mod templates;
 
@@ -10,12 +10,13 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 pub(crate) use self::sources::KUSTOMIZATIONS;
-use self::{overrides::Overrides, sources::Sources};
-pub(super) use self::{settings::KustomizeSettings, sources::file_in};
+pub(super) use self::sources::file_in;
+use self::{overrides::Overrides, settings::KustomizeSettings, sources::Sources};
 use super::{
-    Renderer, document,
+    document::document,
     helm::schema,
     parameters::{self, Parameters},
+    renderer::Renderer,
     step::{Context, Step, Stream},
     tool::{Run, without_logins},
 };
@@ -180,8 +181,9 @@ impl Step for Build {
         for (url, file) in sources.chart_repositories.iter().filter(|_| sources.charts.is_some()) {
             renderer.fetcher.allowed.check(url).map_err(|fault| fault.at(file))?;
         }
-        if settings.loads_from_repo {
-            self.sources.copy_outside_files_in()?;
+        if settings.loads_from_repo && sources.first_outside_folder().is_some() {
+            let sources = sources.clone();
+            self.sources = renderer.tools.workers.compute(move || sources.with_outside_files_copied_in()).await?;
         }
         Ok(())
     }

@@ -58,6 +58,7 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
+#[derive(Clone)]
 pub(super) struct Sources {
     pub(super) files: Snapshot,
     /// The first remote resource, and the file that names it.
@@ -117,12 +118,12 @@ impl Sources {
         self.remote.is_none() && self.charts.is_none() && !self.has_plugins
     }
 
-    /// A file that kustomize will refuse to load, unless [`Self::copy_outside_files_in`] is called.
+    /// A file that kustomize will refuse to load, unless [`Self::with_outside_files_copied_in`] is called.
     pub(super) fn first_outside_folder(&self) -> Option<&RepoPath> {
         self.outside_folder.values().next()
     }
 
-    pub(super) fn copy_outside_files_in(&mut self) -> Result<(), Diagnostic> {
+    pub(super) fn with_outside_files_copied_in(mut self) -> Result<Self, Diagnostic> {
         for (name, place) in std::mem::take(&mut self.outside_folder) {
             match self.rewritten.get(place.as_str()) {
                 Some(text) => self.files.replace(name, Item::Bytes(text.clone().into()))?,
@@ -130,8 +131,10 @@ impl Sources {
                 None => self.files.replace(name, Item::File(place))?,
             }
         }
-        let rewritten = std::mem::take(&mut self.rewritten);
-        rewritten.into_iter().try_for_each(|(name, text)| self.files.replace(name, Item::Bytes(text.into())))
+        for (name, text) in std::mem::take(&mut self.rewritten) {
+            self.files.replace(name, Item::Bytes(text.into()))?;
+        }
+        Ok(self)
     }
 
     /// One of kustomize's messages, with the copies named as the user wrote them.

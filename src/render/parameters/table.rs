@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Applies, Entries, Form, Items, Key, Known, Switch, Text};
+use super::form::{Applies, Entries, Form, Items, Key, Known, Switch, Text};
 
 /// Declares a typed [`Key`] for each parameter, and lists them all in [`KNOWN`].
 macro_rules! table {

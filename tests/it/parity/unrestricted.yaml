@@ -4,7 +4,7 @@ settings: {AVP_KUSTOMIZE_LOAD_RESTRICTOR: repo, AVP_KUSTOMIZE_HELM: "true"}
 
 files:
   shared/map.yaml: "{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {a: b}}"
-  shared/patch.yaml: "[{op: add, path: /data/patched, value: 'yes'}]"
+  shared/patch.yaml: "- {op: add, path: /data/patched, value: 'yes'}"
   shared/merge.yaml: "{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {merged: 'yes'}}"
   shared/settings.ini: "colour = blue\n"
   shared/login.env: "USER=web\n"

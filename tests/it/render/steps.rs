@@ -43,7 +43,7 @@ fn a_file_outside_a_kustomizations_folder_is_told_about_the_setting() {
 fn a_render_is_reused_only_while_the_inputs_of_every_step_stand() {
     let sidecar = Sidecar::avp().secrets(SECRETS).start();
     let patch =
-        |value| format!("patches: [{{target: {{name: app}}, patch: '[{{op: add, path: /data/v, value: {value}}}]'}}]");
+        |value| format!("patches: [{{target: {{name: app}}, patch: '- {{op: add, path: /data/v, value: {value}}}'}}]");
     let kustomized = |value, kustomization: &str| after_helm(chart(value, &[("kustomization.yaml", kustomization)]));
     let jsonnet = |library| {
         let code = "{apiVersion: 'v1', kind: 'ConfigMap', metadata: {name: 'a'}, data: {v: importstr '../v'}}";
