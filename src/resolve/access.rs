@@ -19,7 +19,7 @@ use crate::{
     diagnostic::{Code, Diagnostic, Report, nearest},
     policy::{Delivery, Policy, Reader, StoreChoice},
     secret::{Reference, SecretId},
-    settings::Settings,
+    settings::{Settings, table},
     workspace::Workspace,
 };
 
@@ -33,7 +33,7 @@ pub(crate) struct Access {
     reader: OwnedReader,
     policy: Option<Arc<Policy>>,
     /// The operator's settings alone.
-    base: Settings,
+    pub(super) base: Settings,
     /// Those that the Application sets for itself.
     overrides: Settings,
     settings: Settings,
@@ -86,7 +86,7 @@ impl Access {
             }
         };
         let settings = base.with(overrides.iter());
-        let by_setting = base.parse("AVP_DELIVERY", "inline or cluster")?.unwrap_or_default();
+        let by_setting = base.value("AVP_DELIVERY")?;
         let of_policy = policy.iter().flat_map(|policy| policy.store_choices());
         let of_policy = of_policy.filter_map(|(_, choice)| choice.settings_secret);
         let of_flag = operator.secret.as_ref().and_then(|name| name.path().try_into().ok());
@@ -123,7 +123,7 @@ impl Access {
 
     /// Whether the Application sets some of its default store's settings, so that nobody else can ask as it does.
     pub(crate) fn has_own_store_settings(&self) -> bool {
-        self.overrides.iter().any(|(name, _)| overrides::concerns_store(name))
+        self.overrides.iter().any(|(name, _)| table::is_for_stores(name))
     }
 
     /// Where a secret is, as far as can be told without the network. A settings Secret can still change the KV
@@ -160,10 +160,13 @@ impl Access {
         self.gate(&route, login)
     }
 
+    fn default_route(&self) -> Route<'_> {
+        Route { name: None, choice: self.rules.permissions.as_ref().and_then(|permissions| permissions.store.as_ref()) }
+    }
+
     fn route<'a>(&'a self, name: Option<&'a str>) -> Result<Route<'a>, Diagnostic> {
-        let default =
-            Route { name: None, choice: self.rules.permissions.as_ref().and_then(|rules| rules.store.as_ref()) };
-        let Some(name) = name else { return Ok(default) };
+        let default = self.default_route();
+        let Some(name) = name else { return self.check_login().map(|()| default) };
         let choice = self.policy.as_ref().and_then(|policy| policy.stores.get(name));
         if choice.is_none() && self.layers(&default, None).takes_urls() {
             Ok(default)
@@ -177,6 +180,13 @@ impl Access {
             };
             Err(Diagnostic::input(format!("no store is declared as {name:?}")).code(UNKNOWN_STORE).help(help))
         }
+    }
+
+    /// Fails if the Application asks for another login to its default store than it gets.
+    pub(super) fn check_login(&self) -> Result<(), Diagnostic> {
+        let Reader::App(app) = self.reader.get() else { return Ok(()) };
+        let of_rule = self.settings_secret(&self.default_route()).and_then(Result::ok);
+        overrides::check_login(app, of_rule.map(|name| name.path()).into_iter().chain(self.operator.source_names()))
     }
 
     fn settings_secret(&self, route: &Route<'_>) -> Option<Result<ObjectName, Diagnostic>> {

@@ -7,6 +7,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use tokio::time::Instant;
+
 use crate::{
     secret::{ALL_KEYS, SecretId, SecretValue},
     store::{ReadError, Secret, Store},
@@ -14,7 +16,10 @@ use crate::{
 
 /// The default keeps nothing. Each reader is still authorised alone.
 #[derive(Default)]
-pub(crate) struct ReadCache(Mutex<Answers>);
+pub(crate) struct ReadCache {
+    since: Option<Instant>,
+    answers: Mutex<Answers>,
+}
 
 #[derive(Default)]
 struct Answers {
@@ -31,7 +36,12 @@ struct Entry {
 
 impl ReadCache {
     pub(crate) fn up_to(bytes: usize) -> Self {
-        Self(Mutex::new(Answers { room: bytes, ..Answers::default() }))
+        Self { since: Some(Instant::now()), answers: Mutex::new(Answers { room: bytes, ..Answers::default() }) }
+    }
+
+    /// When the job began. Its caller takes the answer to any request that was sent after that.
+    pub(super) fn since(&self) -> Option<Instant> {
+        self.since
     }
 
     /// Keeps a secret, or the fact that there is none, while there is room.
@@ -42,7 +52,7 @@ impl ReadCache {
         keys: &BTreeSet<String>,
         answer: &Result<Secret, ReadError>,
     ) {
-        let Some(mut answers) = self.0.lock().ok().filter(|answers| answers.room > 0) else { return };
+        let Some(mut answers) = self.answers.lock().ok().filter(|answers| answers.room > 0) else { return };
         let size = match answer {
             Ok(secret) => secret.values.iter().map(|(key, value)| key.len() + size(value)).sum(),
             Err(ReadError::NotFound(fault)) => fault.message.len(),
@@ -62,7 +72,7 @@ impl ReadCache {
         id: &SecretId,
         keys: &BTreeSet<String>,
     ) -> Option<Result<Secret, ReadError>> {
-        let answers = self.0.lock().ok()?;
+        let answers = self.answers.lock().ok()?;
         Some(answers.by_secret.get(id)?.iter().find(|entry| entry.answers(store, keys))?.answer.clone())
     }
 }

@@ -64,7 +64,7 @@ impl Access {
                 "remove them from plugin.env and have the operator declare a named store, or use inline delivery",
             )
         } else {
-            return Ok(());
+            return if secret.store.is_none() { self.check_login() } else { Ok(()) };
         };
         let message = format!("{:?} cannot be left to the agent: {cause}", written(secret));
         Err(Diagnostic::input(message).code(NOT_DEFERRABLE).help(help))

@@ -12,6 +12,7 @@ use super::{
     access::Access,
     authorise::{Authorised, Uses},
     cache::ReadCache,
+    credentials::Credentials,
     gate::Gate,
     resolution::{Draft, Resolution},
     retry,
@@ -70,22 +71,31 @@ impl Authorised<'_> {
     async fn read_all(&self, cache: &ReadCache) -> (Vec<Answer>, usize) {
         let (turns, asked) = (&Semaphore::new(CONCURRENT_READS), &AtomicUsize::new(0));
         let down: &BTreeMap<_, _> = &self.passed.keys().map(|secret| (&secret.store, AtomicBool::new(false))).collect();
+        let credentials = &match self.access.rules.protects && self.passed.values().any(|(gate, _)| gate.has_objects())
+        {
+            true => Credentials::of([&self.access.operator.environment, &self.access.base]).await,
+            false => Credentials::default(),
+        };
         let reads = self.passed.iter().map(|(secret, (gate, uses))| async move {
             let (store, down) = (&gate.open.store, &down[&secret.store]);
             let keys: BTreeSet<_> = uses.keys().map(|key| key.to_string()).collect();
-            if let Some(answer) = cache.get(store, secret, &keys) {
-                return Some(answer);
-            }
-            let _turn = turns.acquire().await;
-            if down.load(Ordering::Relaxed) {
-                return None;
-            }
-            asked.fetch_add(1, Ordering::Relaxed);
-            let request = Request { secret, keys: &keys, workspace: self.workspace };
-            let mut answer = self.access.stores.retry.run(&store.describe(secret), || store.read(request)).await;
-            down.fetch_or(matches!(answer, Err(ReadError::Unreachable(_))), Ordering::Relaxed);
-            cache.keep(store, secret, &keys, &answer);
+            let mut answer = match cache.get(store, secret, &keys) {
+                Some(answer) => answer,
+                None => {
+                    let _turn = turns.acquire().await;
+                    if down.load(Ordering::Relaxed) {
+                        return None;
+                    }
+                    asked.fetch_add(1, Ordering::Relaxed);
+                    let workspace = self.workspace.filter(|_| gate.open.kind.reads_repo());
+                    let answer = gate.open.queue.read(Request { secret, keys: &keys, workspace }, cache.since()).await;
+                    down.fetch_or(matches!(answer, Err(ReadError::Unreachable(_))), Ordering::Relaxed);
+                    cache.keep(store, secret, &keys, &answer);
+                    answer
+                }
+            };
             if let Ok(read) = &mut answer {
+                read.protected |= gate.has_objects() && credentials.are_in(&read.values);
                 // A thousand Secrets of a megabyte each must not all be held for one key of each.
                 let unwanted =
                     read.values.iter_mut().filter(|(key, _)| !keys.contains(*key) && !keys.contains(ALL_KEYS));

@@ -102,8 +102,12 @@ impl Gate {
         self.name.as_deref().filter(|_| self.open.kind != StoreKind::File)
     }
 
-    fn as_object(&self, normal: &SecretId) -> Option<ObjectName> {
+    /// Whether the store's secrets can be Kubernetes Secrets.
+    pub(super) fn has_objects(&self) -> bool {
         matches!(self.open.kind, StoreKind::Kubernetes | StoreKind::File)
-            .then(|| ObjectName::from_path(&normal.path, &self.rules.argocd_namespace).ok())?
+    }
+
+    fn as_object(&self, normal: &SecretId) -> Option<ObjectName> {
+        self.has_objects().then(|| ObjectName::from_path(&normal.path, &self.rules.argocd_namespace).ok())?
     }
 }

@@ -6,6 +6,7 @@
 mod access;
 mod authorise;
 mod cache;
+mod credentials;
 mod defer;
 mod fetch;
 mod gate;
@@ -13,6 +14,7 @@ mod operator;
 mod overrides;
 mod previous;
 mod probe;
+mod queue;
 mod resolution;
 mod resolver;
 mod retry;

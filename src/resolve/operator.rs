@@ -31,7 +31,7 @@ pub(crate) struct Sources {
 }
 
 pub(super) struct Operator {
-    environment: Settings,
+    pub(super) environment: Settings,
     file: Option<Reloading<Settings>>,
     /// `-s`
     pub(super) secret: Option<ObjectName>,
@@ -79,6 +79,12 @@ impl Operator {
                 self.environment.over(&secret.unwrap_or_default().with(file.iter().flat_map(|file| file.iter())))
             }
         })
+    }
+
+    /// What `-s` and `-c` name.
+    pub(super) fn source_names(&self) -> impl Iterator<Item = String> {
+        let file = self.file.iter().map(|file| file.path().display().to_string());
+        self.secret.iter().map(ObjectName::path).chain(file)
     }
 
     pub(super) fn policy(&self) -> Result<Option<Arc<Policy>>, Diagnostic> {

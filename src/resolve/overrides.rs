@@ -5,76 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     argocd::App,
     diagnostic::{Diagnostic, Kind, Report},
-    settings::Settings,
-    store,
+    settings::{Settings, table},
 };
 
-/// These guard tenants from each other, or bound what a render may do.
-const RESERVED_PREFIXES: [&str; 19] = [
-    "AVP_DELIVERY",
-    "AVP_LOCAL_DIFF",
-    "AVP_KUSTOMIZE_LOAD_RESTRICTOR",
-    "AVP_APP_SETTINGS",
-    "AVP_POLICY",
-    "AVP_TRACK_REFS",
-    "AVP_RECORDS_",
-    "AVP_MAX_",
-    "AVP_EXEC",
-    "AVP_HELM_REPOSITORIES",
-    "AVP_HELM_REGISTRY_",
-    "AVP_KUSTOMIZE_REMOTE",
-    "AVP_KUSTOMIZE_HELM",
-    "AVP_CACHE_",
-    "AVP_DEPENDENCY_",
-    "AVP_PARALLELISM",
-    "AVP_RENDER_",
-    "AVP_LANDLOCK",
-    "AVP_STORE_TIMEOUT",
-];
-
-/// These name a program that the sidecar runs, or a file that it reads.
-const RESERVED_SUFFIXES: [&str; 11] = [
-    "_COMMAND",
-    "_CMD",
-    "_EXEC",
-    "_FILE",
-    "_PATH",
-    "_CACERT",
-    "_CAPATH",
-    "_CLIENT_CERT",
-    "_CLIENT_KEY",
-    "_CA_BUNDLE",
-    "_CREDENTIALS",
-];
-
-/// Whether `name`, in upper case, changes which store is asked, or as whom.
-pub(super) fn concerns_store(name: &str) -> bool {
-    name == "AVP_TYPE" || store::is_setting(name)
-}
-
-/// Whether avp or a store reads `name`. An Application may well have an `AVP_SECRET` or an `AWS_ACCOUNT_ID` of its own.
-fn is_setting(name: &str) -> bool {
-    let lines = include_str!("settings.txt").lines().filter(|line| !line.starts_with('#'));
-    lines.flat_map(str::split_whitespace).any(|known| name == known || known.ends_with('_') && name.starts_with(known))
-}
-
-/// A cloud's credential program gets every variable with its vendor's prefix, so an operator may list any of those.
-fn can_be_listed(name: &str) -> bool {
-    (is_setting(name) || store::is_setting(name)) && !is_reserved(name) && !name.contains('*')
-}
-
-fn is_reserved(name: &str) -> bool {
-    let names_a_file = RESERVED_SUFFIXES.iter().any(|suffix| name.ends_with(suffix)) && !name.ends_with("_MOUNT_PATH");
-    names_a_file || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-}
-
 /// The names in `AVP_APP_SETTINGS`.
-pub(super) fn listed(operator: &Settings) -> Result<BTreeSet<String>, Diagnostic> {
+fn listed(operator: &Settings) -> Result<BTreeSet<String>, Diagnostic> {
     let list = operator.get("AVP_APP_SETTINGS").unwrap_or_default().to_ascii_uppercase();
     let names = list.split(|c: char| c == ',' || c.is_whitespace()).filter(|name| !name.is_empty());
     names
         .map(|name| match name.strip_prefix("ARGOCD_ENV_").unwrap_or(name) {
-            name if can_be_listed(name) => Ok(name.to_owned()),
+            name if table::can_be_listed(name) => Ok(name.to_owned()),
             name => Err(Diagnostic::config(format!("AVP_APP_SETTINGS cannot list {name}")).help(
                 "list settings of avp or a store by their full names; none that picks a program, a file, \
                  a limit or the policy can be left to Applications",
@@ -92,16 +32,32 @@ pub(super) fn of(app: &App, operator: &Settings) -> Result<Settings, Report> {
         if listed.contains(&name) {
             // An empty value would switch off a restriction by accident.
             overrides.extend((!value.trim().is_empty()).then(|| (name, value.clone())));
-        } else if is_setting(&name) {
-            let help = match is_reserved(&name) {
-                true => "remove it: only the operator can set this, on the sidecar".into(),
-                false => format!("remove it, or have the operator list {name} in AVP_APP_SETTINGS"),
+        } else if table::is_setting(&name) {
+            let help = match table::can_be_listed(&name) {
+                true => format!("remove it, or have the operator list {name} in AVP_APP_SETTINGS"),
+                false => "remove it: only the operator can set this, on the sidecar".into(),
             };
             let fault = Diagnostic::new(Kind::Denied, format!("an Application may not set {name}"));
             faults.push(fault.at(format!("plugin.env, {typed}")).help(help));
         }
     }
     faults.or(overrides.into_iter().collect())
+}
+
+/// Many installs of argocd-vault-plugin run `generate -s $ARGOCD_ENV_AVP_SECRET`. An app that relies on that must not
+/// get another login in silence. `in_use` are the names of the settings Secrets and the config file that apply.
+pub(super) fn check_login(app: &App, mut in_use: impl Iterator<Item = String>) -> Result<(), Diagnostic> {
+    let Some((typed, value)) = app.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("AVP_SECRET")) else {
+        return Ok(());
+    };
+    if value.trim().is_empty() || in_use.any(|name| name.contains(value.trim())) {
+        return Ok(());
+    }
+    let help = "remove it, and have the operator give the project its login with `settingsSecret` in the policy; \
+                if the variable means something else, rename it";
+    Err(Diagnostic::new(Kind::Denied, "an Application cannot choose its login with AVP_SECRET")
+        .at(format!("plugin.env, {typed}"))
+        .help(help))
 }
 
 #[cfg(test)]
@@ -122,7 +78,7 @@ mod tests {
             "avp_path_validation",
             "Vault_Addr",
             "AVP_POLICY",
-            "AVP_MAX_NEW",
+            "AVP_MAX_FILES",
             "AVP_EXEC_ENV_A",
             "BWS_A",
             "VAULT_TLS_SERVER_NAME",
@@ -147,28 +103,6 @@ mod tests {
         ] {
             assert!(overrides("", name).unwrap().is_empty());
         }
-    }
-
-    #[test]
-    fn every_setting_that_the_source_names_is_in_the_list() {
-        let literal =
-            regex::Regex::new(r#""((?:AVP|VAULT|SOPS|AWS|GOOGLE|GCE|AZURE|OP_CONNECT|BWS)_[A-Z0-9_]*[A-Z0-9])""#)
-                .unwrap();
-        let mut names = BTreeSet::new();
-        for entry in
-            ignore::WalkBuilder::new(env!("CARGO_MANIFEST_DIR").to_owned() + "/src").standard_filters(false).build()
-        {
-            let path = entry.unwrap().into_path();
-            let local = path.strip_prefix(env!("CARGO_MANIFEST_DIR")).unwrap().to_str().unwrap();
-            if local.ends_with(".rs") && !local.contains("/tests") && !local.ends_with("overrides.rs") {
-                let source = std::fs::read_to_string(&path).unwrap();
-                let product = source.split("mod tests {").next().unwrap();
-                names.extend(literal.captures_iter(product).map(|found| found[1].to_owned()));
-            }
-        }
-        assert!(names.contains("AVP_TYPE") && names.contains("VAULT_ADDR"));
-        names.retain(|name| !is_setting(name));
-        assert!(names.is_empty(), "add these to src/resolve/settings.txt: {names:?}");
     }
 
     #[test]

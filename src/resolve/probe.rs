@@ -72,7 +72,7 @@ impl Resolver {
             Ok(open) if open.kind == StoreKind::Kubernetes => self.probe_secrets().await,
             Ok(open) => Probe::new(
                 format!("log in to {}{login}", open.kind),
-                self.stores.retry.run("the login", || open.store.login()).await.map_err(retry::diagnostic),
+                open.queue.run("the login", || open.store.login()).await.map_err(retry::diagnostic),
             ),
         }
     }
@@ -104,7 +104,7 @@ impl Resolver {
             let mut rules = rules["status"]["resourceRules"].as_array().into_iter().flatten();
             Ok(rules.any(|rule| lists(&rule["verbs"], verb) && lists(&rule["resources"], resource)))
         };
-        self.stores.retry.run("a question about RBAC", ask).await.map_err(retry::diagnostic)
+        self.stores.kubernetes.queue.run("a question about RBAC", ask).await.map_err(retry::diagnostic)
     }
 
     async fn review(&self, resource: &str, spec: Value) -> Result<Value, Fault> {

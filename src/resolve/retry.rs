@@ -1,20 +1,41 @@
-//! How long to wait for a store, and how often to try again.
+//! How long to wait for a store, and when to try again.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable};
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use tokio::time::Instant;
 
 use crate::{
     diagnostic::{Diagnostic, Kind},
     settings::Settings,
-    store::ReadError,
+    store::{ReadError, THROTTLED},
+    workers,
 };
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ATTEMPTS: u32 = 6;
+/// Jitter can double it.
+const MAX_PAUSE: Duration = Duration::from_millis(800);
+/// A read of a busy store ends this long before the call does, so that the error can name the store.
+const DEADLINE_MARGIN: Duration = Duration::from_secs(3);
+/// How long to wait for a busy store where no call sets a deadline.
+const MAX_WAIT: Duration = Duration::from_secs(60);
 
-/// With jitter, the pauses come to between 1.5 and 3.1 seconds.
-const BACKOFF: ExponentialBuilder =
-    ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_max_times(5).with_jitter();
+/// The pauses between attempts. With jitter, the first five come to between 1.5 and 3.1 seconds.
+pub(super) struct Backoff(ExponentialBackoff);
+
+impl Default for Backoff {
+    fn default() -> Self {
+        let pauses = ExponentialBuilder::new().with_min_delay(MAX_PAUSE / 16).with_max_delay(MAX_PAUSE);
+        Self(pauses.without_max_times().with_jitter().build())
+    }
+}
+
+impl Backoff {
+    /// When the next pause ends, if it starts now.
+    pub(super) fn pause(&mut self) -> Instant {
+        Instant::now() + self.0.next().unwrap_or(MAX_PAUSE)
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct RetryPolicy {
@@ -22,34 +43,64 @@ pub(super) struct RetryPolicy {
     timeout: Duration,
 }
 
+/// The failed attempts of one read.
+pub(super) struct Attempts {
+    timeout: Duration,
+    began: Instant,
+    throttled: u32,
+    /// The others.
+    count: u32,
+    /// The time that the others took, without the waits between them.
+    spent: Duration,
+}
+
 impl RetryPolicy {
     pub(super) fn read(settings: &Settings) -> Result<Self, Diagnostic> {
-        let timeout = settings.parse::<humantime::Duration>("AVP_STORE_TIMEOUT", "a duration, such as 10s")?;
-        Ok(Self { timeout: timeout.map_or(DEFAULT_TIMEOUT, Into::into) })
+        Ok(Self { timeout: settings.value::<humantime::Duration>("AVP_STORE_TIMEOUT")?.into() })
     }
 
-    /// Tries until `attempt` gives something other than [`ReadError::Unreachable`].
-    ///
-    /// An attempt that times out gets one more: a kept-alive connection to a dead peer looks like a stall.
-    pub(super) async fn run<T, F>(self, what: &str, attempt: impl Fn() -> F) -> Result<T, ReadError>
-    where
-        F: Future<Output = Result<T, ReadError>>,
-    {
-        let start = Instant::now();
-        let timed = || async {
-            tokio::time::timeout(self.timeout, attempt()).await.unwrap_or_else(|_| Err(self.timed_out(what)))
-        };
-        timed
-            .retry(BACKOFF)
-            .when(|error| matches!(error, ReadError::Unreachable(_)) && start.elapsed() / 2 < self.timeout)
-            .await
+    pub(super) fn begin(self) -> Attempts {
+        Attempts { timeout: self.timeout, began: Instant::now(), throttled: 0, count: 0, spent: Duration::ZERO }
     }
 
-    fn timed_out(self, what: &str) -> ReadError {
-        let message = format!("no answer for {what} within {}", humantime::format_duration(self.timeout));
-        let help = "check the store's health and the network; the operator can raise AVP_STORE_TIMEOUT";
-        ReadError::Unreachable(Diagnostic::new(Kind::Unavailable, message).help(help))
+    pub(super) async fn in_time<T>(
+        self,
+        what: &str,
+        attempt: impl Future<Output = Result<T, ReadError>>,
+    ) -> Result<T, ReadError> {
+        tokio::time::timeout(self.timeout, attempt).await.unwrap_or_else(|_| {
+            let message = format!("no answer for {what} within {}", humantime::format_duration(self.timeout));
+            let help = "check the store's health and the network; the operator can raise AVP_STORE_TIMEOUT";
+            Err(ReadError::Unreachable(Diagnostic::new(Kind::Unavailable, message).help(help)))
+        })
     }
+}
+
+impl Attempts {
+    /// Whether to try again after `error`. `throttled_rounds` is how many times in a row the store has turned
+    /// every request away as one too many.
+    pub(super) fn go_on(&mut self, error: &ReadError, took: Duration, throttled_rounds: u32) -> bool {
+        if !matches!(error, ReadError::Unreachable(_)) {
+            return false;
+        }
+        // A busy store will answer in the end, so it is worth all the time there is. One that is down is not.
+        if is_throttled(error) {
+            self.throttled += 1;
+            return self.throttled < MAX_ATTEMPTS
+                || match workers::deadline() {
+                    Some(deadline) => Instant::now() + DEADLINE_MARGIN < deadline,
+                    None => throttled_rounds < MAX_ATTEMPTS && self.began.elapsed() < MAX_WAIT,
+                };
+        }
+        self.count += 1;
+        self.spent += took;
+        // An attempt that times out gets one more, since a kept-alive connection to a dead peer looks like a stall.
+        self.count < MAX_ATTEMPTS && self.spent / 2 < self.timeout
+    }
+}
+
+pub(super) fn is_throttled(error: &ReadError) -> bool {
+    matches!(error, ReadError::Unreachable(fault) if fault.code == Some(THROTTLED))
 }
 
 pub(super) fn diagnostic(error: ReadError) -> Diagnostic {

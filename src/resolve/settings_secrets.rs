@@ -8,13 +8,16 @@ use std::{
 
 use futures::{StreamExt, stream};
 
-use super::retry::{self, RetryPolicy};
+use super::{
+    queue::ReadQueue,
+    retry::{self, RetryPolicy},
+};
 use crate::{
     cluster::ObjectName,
     diagnostic::{Diagnostic, Kind},
-    secret::SecretValue,
+    secret::{ALL_KEYS, SecretId, SecretValue},
     settings::Settings,
-    store::{ReadError, Secret, kubernetes::Kubernetes},
+    store::{ReadError, Request, Secret, kubernetes::Kubernetes},
 };
 
 /// How long a changed settings Secret can go unnoticed while logins still work.
@@ -22,8 +25,7 @@ const MAX_AGE: Duration = Duration::from_secs(10);
 const CONCURRENT_READS: usize = 8;
 
 pub(super) struct SettingsSecrets {
-    kubernetes: Arc<Kubernetes>,
-    retry: RetryPolicy,
+    queue: ReadQueue,
     known: Mutex<HashMap<ObjectName, Known>>,
 }
 
@@ -36,7 +38,7 @@ struct Known {
 
 impl SettingsSecrets {
     pub(super) fn new(kubernetes: Arc<Kubernetes>, retry: RetryPolicy) -> Self {
-        Self { kubernetes, retry, known: Mutex::default() }
+        Self { queue: ReadQueue::new(kubernetes, retry), known: Mutex::default() }
     }
 
     /// As it was last read.
@@ -50,7 +52,8 @@ impl SettingsSecrets {
         if let Some(last) = last.as_ref().filter(|last| Instant::now() < last.good_until) {
             return Ok(last.settings.clone());
         }
-        let settings = match (self.retry.run("the settings Secret", || self.kubernetes.get(name)).await, last) {
+        let (secret, keys) = (&SecretId { path: name.path(), ..SecretId::default() }, &[ALL_KEYS.to_owned()].into());
+        let settings = match (self.queue.read(Request { secret, keys, workspace: None }, None).await, last) {
             (Ok(secret), _) => settings_in(secret),
             // The store that these settings lead to may well be up.
             (Err(ReadError::Unreachable(_)), Some(last)) => last.settings,

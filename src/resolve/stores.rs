@@ -5,12 +5,12 @@ use std::sync::Arc;
 use futures::future::join_all;
 use moka::{policy::EvictionPolicy, sync::Cache};
 
-use super::{overrides::concerns_store, retry::RetryPolicy};
+use super::{queue::ReadQueue, retry::RetryPolicy};
 use crate::{
     diagnostic::Diagnostic,
     limits::{Limit, Limits},
     policy::{Policy, StoreChoice},
-    settings::Settings,
+    settings::{Settings, table},
     store::{Store, StoreKind, file::Files, kubernetes::Kubernetes},
 };
 
@@ -20,10 +20,10 @@ const AMBIENT: &str = "AVP_AMBIENT_CREDENTIALS";
 
 pub(super) struct Stores {
     /// `--secrets`, which stands in for every other store.
-    files: Option<Arc<Files>>,
-    kubernetes: Arc<Kubernetes>,
-    others: Cache<(StoreKind, Settings), Arc<dyn Store>>,
-    pub(super) retry: RetryPolicy,
+    files: Option<OpenStore>,
+    pub(super) kubernetes: OpenStore,
+    others: Cache<(StoreKind, Settings), OpenStore>,
+    retry: RetryPolicy,
     /// How many secrets one reader may ask for.
     pub(super) limit: Limit,
 }
@@ -32,6 +32,14 @@ pub(super) struct Stores {
 pub(super) struct OpenStore {
     pub(super) kind: StoreKind,
     pub(super) store: Arc<dyn Store>,
+    /// Every request to the store goes through it.
+    pub(super) queue: Arc<ReadQueue>,
+}
+
+impl OpenStore {
+    fn new(kind: StoreKind, store: Arc<dyn Store>, retry: RetryPolicy) -> Self {
+        Self { kind, queue: Arc::new(ReadQueue::new(store.clone(), retry)), store }
+    }
 }
 
 /// The layers of settings that pick a store, lowest first.
@@ -53,7 +61,8 @@ impl Stores {
     ) -> Result<Self, Diagnostic> {
         let others = Cache::builder().max_capacity(MAX_LOGINS).eviction_policy(EvictionPolicy::lru()).build();
         let (retry, limit) = (RetryPolicy::read(settings)?, Limits::read(settings)?.secrets);
-        Ok(Self { files: files.map(Arc::new), kubernetes, others, retry, limit })
+        let files = files.map(|files| OpenStore::new(StoreKind::File, Arc::new(files), retry));
+        Ok(Self { files, kubernetes: OpenStore::new(StoreKind::Kubernetes, kubernetes, retry), others, retry, limit })
     }
 
     pub(super) fn has_files(&self) -> bool {
@@ -62,23 +71,19 @@ impl Stores {
 
     pub(super) fn open(&self, layers: &Layers<'_>) -> Result<OpenStore, Diagnostic> {
         if let Some(files) = &self.files {
-            return Ok(OpenStore { kind: StoreKind::File, store: files.clone() });
+            return Ok(files.clone());
         }
         let kind = layers.kind()?;
-        let store = match kind {
-            StoreKind::Kubernetes => self.kubernetes.clone(),
-            _ => {
-                let settings = layers.settings();
-                self.others
-                    .try_get_with((kind, settings.clone()), || kind.open(&settings))
-                    .map_err(Arc::unwrap_or_clone)?
-            }
-        };
-        Ok(OpenStore { kind, store })
+        if kind == StoreKind::Kubernetes {
+            return Ok(self.kubernetes.clone());
+        }
+        let settings = layers.settings();
+        let open = || kind.open(&settings).map(|store| OpenStore::new(kind, store, self.retry));
+        self.others.try_get_with((kind, settings.clone()), open).map_err(Arc::unwrap_or_clone)
     }
 
     pub(super) async fn close(&self) {
-        let stores: Vec<_> = self.others.iter().map(|(_, store)| store).collect();
+        let stores: Vec<_> = self.others.iter().map(|(_, open)| open.store).collect();
         join_all(stores.iter().map(|store| store.close())).await;
     }
 }
@@ -100,7 +105,7 @@ impl Layers<'_> {
     /// A tenant with a settings Secret inherits none of the operator's store settings, so it cannot fall back on
     /// the operator's login, nor send that to an address of its own.
     fn settings(&self) -> Settings {
-        let for_store = |(name, _): &(&str, &str)| concerns_store(name);
+        let for_store = |(name, _): &(&str, &str)| table::is_for_stores(name);
         let application = self.application.into_iter().flat_map(Settings::iter).filter(for_store);
         match &self.login {
             None => self.operator.with(application),

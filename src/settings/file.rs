@@ -1,16 +1,33 @@
-//! Settings from a config file or a Secret, and how they rank against the environment.
+//! Settings from the environment, a config file or a Secret, and how they rank.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::Regex;
 
-use super::Settings;
+use super::values::{Settings, invalid};
 use crate::diagnostic::Diagnostic;
 
 /// argocd-vault-plugin exports stored settings with these prefixes, so they replace the environment's.
 const EXPORTED: [&str; 7] = ["VAULT", "AWS", "AZURE", "GOOGLE", "SOPS", "OP_CONNECT", "K8S_SECRET"];
 
+/// Identity webhooks add `env` entries to a pod, which outrank its `envFrom`. None of them adds this one.
+const PINNED: &str = "AVP_SETTINGS_JSON";
+
 impl Settings {
+    /// A process's variables, with the entries of `AVP_SETTINGS_JSON` on top. That variable is left out, so that a
+    /// plugin's command inherits the result and can still set a variable for the `avp` that it runs.
+    pub(crate) fn from_environment(variables: impl IntoIterator<Item = (String, String)>) -> Result<Self, Diagnostic> {
+        let mut variables: BTreeMap<_, _> = variables.into_iter().collect();
+        if let Some(json) = variables.remove(PINNED).filter(|json| !json.trim().is_empty()) {
+            let pinned: BTreeMap<String, String> =
+                serde_json::from_str(&json).map_err(|_| invalid(PINNED, "a JSON object whose values are strings"))?;
+            // The webhook sets both names of the region, and the one that the operator left out would win.
+            variables.extend(pinned.get("AWS_DEFAULT_REGION").map(|region| ("AWS_REGION".into(), region.clone())));
+            variables.extend(pinned);
+        }
+        Ok(variables.into_iter().collect())
+    }
+
     /// Reads an env file if `name` ends in `.env` or `.dotenv`, else YAML or JSON.
     pub(crate) fn from_file(text: &str, name: &str) -> Result<Self, Diagnostic> {
         let lower = name.to_lowercase();
@@ -99,6 +116,19 @@ mod tests {
         let environment = settings("{AVP_TYPE: env, VAULT_ADDR: env, AVP_ROLE_ID: ''}");
         let merged = environment.over(&settings("{AVP_TYPE: file, VAULT_ADDR: file, AVP_ROLE_ID: file}"));
         assert_eq!(merged, settings("{AVP_TYPE: env, VAULT_ADDR: file, AVP_ROLE_ID: file}"));
+    }
+
+    #[test]
+    fn the_charts_settings_outrank_what_a_webhook_adds_under_either_name_of_the_region() {
+        for json in [
+            r#"{"AWS_REGION": "own"}"#,
+            r#"{"AWS_DEFAULT_REGION": "own"}"#,
+            r#"{"AWS_REGION": "own", "AWS_DEFAULT_REGION": "x"}"#,
+        ] {
+            let variables = [("AWS_REGION", "webhook"), ("AWS_DEFAULT_REGION", "webhook"), (PINNED, json)];
+            let read = Settings::from_environment(variables.map(|(name, value)| (name.into(), value.into()))).unwrap();
+            assert_eq!((read.get("AWS_REGION"), read.get(PINNED)), (Some("own"), None), "{json}");
+        }
     }
 
     #[test]

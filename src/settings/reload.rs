@@ -38,6 +38,10 @@ impl<T> Reloading<T> {
         Ok(Self { path: path.to_owned(), rereadable: path.is_file(), parse, last, changes: AtomicU64::new(0) })
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// What the file says now. Content is compared, because two edits can share a size and a timestamp.
     pub(crate) fn current(&self) -> Result<Arc<T>, Diagnostic> {
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);

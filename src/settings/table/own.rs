@@ -1,0 +1,61 @@
+//! The settings of `avp` itself.
+
+use super::setting::{Setting, Type::*};
+
+pub(super) const OWN: &[Setting] = &[
+    // Policy and delivery
+    Setting::new("AVP_POLICY", File),
+    Setting::new("AVP_PATH_VALIDATION", Text).listable(),
+    Setting::new("AVP_APP_SETTINGS", List),
+    Setting::new("AVP_DELIVERY", Choice(&["inline", "cluster"])).default("inline"),
+    Setting::new("AVP_LOCAL_DIFF", Choice(&["mask", "fill"])).default("mask"),
+    Setting::new("AVP_LITERAL", Switch).default("false").listable(),
+    Setting::new("AVP_STORE_TIMEOUT", Duration).default("10s"),
+    Setting::new("AVP_SETTINGS_JSON", Text),
+    // Rotation and the agent
+    Setting::new("AVP_TRACK_REFS", Switch).default("false"),
+    Setting::new("AVP_RECORDS_NAMESPACE", Text),
+    Setting::new("AVP_AGENT_NAMESPACES", List).default("*"),
+    // Rendering
+    Setting::new("AVP_HELM_REPOSITORIES", File),
+    Setting::new("AVP_HELM_REGISTRY_CONFIG", File),
+    Setting::new("AVP_HELM_ALLOWED_REPOSITORIES", List),
+    Setting::new("AVP_KUSTOMIZE_REMOTE", Switch).default("true"),
+    Setting::new("AVP_KUSTOMIZE_HELM", Switch).default("false"),
+    Setting::new("AVP_KUSTOMIZE_LOAD_RESTRICTOR", Choice(&["folder", "repo"])).default("folder"),
+    Setting::new("AVP_GIT_CREDENTIALS", CredentialFile),
+    Setting::new("AVP_GIT_SSH_KEY", CredentialFile),
+    Setting::new("AVP_GIT_KNOWN_HOSTS", File),
+    Setting::new("AVP_GIT_CA_FILE", File),
+    Setting::new("AVP_LANDLOCK", Switch).default("true"),
+    Setting::new("AVP_CACHE_SIZE", Size).default("64MiB"),
+    Setting::new("AVP_DEPENDENCY_CACHE_SIZE", Size).default("16MiB"),
+    Setting::new("AVP_DEPENDENCY_CACHE_TTL", Duration).default("1h"),
+    // Limits
+    Setting::new("AVP_RENDER_TIMEOUT", Duration).default("10m"),
+    Setting::new("AVP_PARALLELISM", Count),
+    Setting::new("AVP_MEMORY_LIMIT", Size),
+    Setting::new("AVP_MAX_UPLOAD_SIZE", Size).default("512MiB"),
+    Setting::new("AVP_MAX_SPOOL_SIZE", Size),
+    Setting::new("AVP_MAX_UNPACKED_SIZE", Size).default("1GiB"),
+    Setting::new("AVP_MAX_FILES", Count).default("200000"),
+    Setting::new("AVP_MAX_DEPENDENCIES", Count).default("200"),
+    Setting::new("AVP_MAX_RENDER_MEMORY", Size).default("1GiB"),
+    Setting::new("AVP_MAX_RENDER_SIZE", Size).default("32MiB"),
+    Setting::new("AVP_MAX_NODES", Count).default("250000"),
+    Setting::new("AVP_MAX_DEPTH", Count).default("100"),
+    Setting::new("AVP_MAX_ALIAS_SIZE", Size).default("16MiB"),
+    Setting::new("AVP_MAX_ENCODING_DEPTH", Count).default("10"),
+    Setting::new("AVP_MAX_PLACEHOLDERS", Count).default("100000"),
+    Setting::new("AVP_MAX_BCRYPT_RUNS", Count).default("200"),
+    Setting::new("AVP_MAX_SECRETS", Count).default("1000"),
+    Setting::new("AVP_MAX_SECRET_SIZE", Size).default("8MiB"),
+    Setting::new("AVP_MAX_FILLED_SIZE", Size).default("64MiB"),
+    Setting::new("AVP_MAX_QUEUE", Count).default("500"),
+    // The process
+    Setting::new("ARGOCD_NAMESPACE", Text).process(),
+    Setting::new("ARGOCD_PLUGINSOCKFILEPATH", File).default("/home/argocd/cmp-server/plugins").process(),
+    Setting::new("ARGOCD_CMP_WORKDIR", File).process(),
+    Setting::new("ARGOCD_GRPC_MAX_SIZE_MB", Count).default("100").process(),
+    Setting::new("KUBECONFIG", File).process(),
+];
