@@ -1,26 +1,37 @@
 //! `avp doctor`
 
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsStr,
+    fs,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
-use clap::Args;
+use clap::{ArgMatches, Args, Command, FromArgMatches};
+use futures::future::join_all;
 
 use super::{
+    agent::Agent,
     output,
-    serve::{CONFIG_FOLDER, SOCKET_FOLDER, socket_folder, work_folder},
+    serve::{CONFIG_FOLDER, SOCKET_FOLDER, Serve, socket_folder, work_folder},
     stores::StoreFlags,
+    watch::Watch,
 };
 use crate::{
     colour::{GREEN, RED, YELLOW},
     confine,
     diagnostic::{Diagnostic, Report},
     pipeline::Engine,
+    records::Records,
     render::tool::{Run, Tools, Trust},
-    resolve::Resolver,
+    resolve::{Probe, Resolver},
     server::plugin::Plugin,
     settings::Settings,
 };
 
 const EXAMPLES: &str = "\
+In a container that runs avp, it takes the flags of that process.
+
 Examples:
   avp doctor --context homelab
   kubectl -n argocd exec deploy/argocd-repo-server -c avp -- avp doctor";
@@ -56,46 +67,108 @@ impl Doctor {
         if failed { Err(Report::default()) } else { Ok(()) }
     }
 
-    async fn examine(&self, environment: &Settings) -> Vec<(String, Verdict)> {
-        let sockets = socket_folder(environment);
-        let in_sidecar = sockets.exists() || sockets != Path::new(SOCKET_FOLDER);
-        let trust = if in_sidecar { Trust::Tenant } else { Trust::Own };
-        let resolver = Resolver::new(environment.clone(), self.stores.sources()).await;
-        let engine =
-            match resolver.and_then(|resolver| Engine::new(resolver, work_folder(environment), trust)?.with_cache()) {
-                Ok(engine) => engine,
+    async fn examine(self, environment: &Settings) -> Vec<(String, Verdict)> {
+        let service = Service::running();
+        let flags = service.as_ref().and_then(|service| StoreFlags::from_arg_matches(&service.matches).ok());
+        let resolver = Resolver::new(environment.clone(), self.stores.or(flags.unwrap_or_default()).sources()).await;
+        let resolver = match resolver {
+            Ok(resolver) => resolver,
+            Err(faults) => return vec![("settings".into(), Verdict::Bad(faults))],
+        };
+        let command = service.as_ref().map(|service| service.command.as_str());
+        let policy = if resolver.has_policy() { "a policy" } else { "no policy" };
+        let origin = command.map(|command| format!(", by the flags of the running `avp {command}`"));
+        let settings = Verdict::Good(format!("valid, with {policy}{}", origin.unwrap_or_default()));
+
+        let mut verdicts = vec![("settings".to_owned(), settings)];
+        let mut probes = resolver.probe_stores(command == Some("agent")).await;
+        resolver.finish().await;
+        if command.is_none_or(|command| command == "serve") {
+            probes.extend(records(&resolver).await);
+            let of_service = service.and_then(|service| service.matches.get_one::<PathBuf>("config_dir_path").cloned());
+            match renderer(resolver, environment, self.config_dir_path.or(of_service)).await {
+                Ok(more) => verdicts.extend(more.into_iter().map(|(what, verdict)| (what.to_owned(), verdict))),
                 Err(faults) => return vec![("settings".into(), Verdict::Bad(faults))],
-            };
-        let tools = &engine.renderer.tools;
-        let policy = if engine.resolver.has_policy() { "valid, with a policy" } else { "valid, with no policy" };
-        let mut verdicts = vec![
-            ("settings", Verdict::Good(policy.into())),
-            ("work folder", writable(tools.work_folder(), "set ARGOCD_CMP_WORKDIR or TMPDIR to a writable folder")),
-            ("helm", version(tools, "helm", &["version", "--short"]).await.into()),
-            (
-                "kustomize",
-                version(tools, "kustomize", &["version"]).await.map_or_else(Verdict::Doubtful, Verdict::Good),
-            ),
-            ("Landlock", landlock(engine.resolver.settings())),
-        ];
-        verdicts.push((
-            "socket folder",
-            match in_sidecar {
-                true => writable(&sockets, "mount the repo-server's `plugins` volume there, and run as its user, 999"),
-                false => Verdict::Good("none, which only a sidecar needs".into()),
-            },
-        ));
-        let default = Some(Path::new(CONFIG_FOLDER)).filter(|folder| folder.exists());
-        if let Some(folder) = self.config_dir_path.as_deref().or(default) {
-            verdicts
-                .extend(plugins(folder, engine.resolver.has_policy()).into_iter().map(|verdict| ("plugins", verdict)));
+            }
         }
-        let probes = engine.resolver.probe().await.into_iter().map(|probe| match probe.outcome {
+        verdicts.extend(probes.into_iter().map(|probe| match probe.outcome {
             Err(fault) if probe.only_warns => (probe.what, Verdict::Doubtful(fault)),
             outcome => (probe.what, outcome.map(|()| "yes".into()).into()),
-        });
-        verdicts.into_iter().map(|(what, verdict)| (what.to_owned(), verdict)).chain(probes).collect()
+        }));
+        verdicts
     }
+}
+
+/// The `avp` that this container runs. `kubectl exec` gives a command the container's variables, but not its flags.
+struct Service {
+    /// `serve`, `watch` or `agent`.
+    command: String,
+    matches: ArgMatches,
+}
+
+impl Service {
+    /// Process 1 is `avp` itself, or an init such as `tini -- avp serve`, whose arguments end in those of `avp`.
+    fn running() -> Option<Self> {
+        let line = fs::read("/proc/1/cmdline").ok()?;
+        let words: Vec<_> = line.strip_suffix(b"\0")?.split(|byte| *byte == 0).map(OsStr::from_bytes).collect();
+        (0..words.len()).find_map(|start| {
+            let program: &[&str] = match Path::new(words[start]).file_name()?.to_str()? {
+                "avp" => &["avp"],
+                "argocd-cmp-server" => &["avp", "serve"],
+                _ => return None,
+            };
+            let services = Command::new("avp")
+                .args_override_self(true)
+                .subcommand(Serve::augment_args(Command::new("serve")))
+                .subcommand(Watch::augment_args(Command::new("watch")))
+                .subcommand(Agent::augment_args(Command::new("agent")));
+            let words = program.iter().map(OsStr::new).chain(words[start + 1..].iter().copied());
+            let (command, matches) = services.try_get_matches_from(words).ok()?.remove_subcommand()?;
+            Some(Self { command, matches })
+        })
+    }
+}
+
+/// The rights that the sidecar needs to record its renders, if it does.
+async fn records(resolver: &Resolver) -> Vec<Probe> {
+    let settings = resolver.settings();
+    let tracks = settings.value("AVP_TRACK_REFS");
+    match tracks.and_then(|tracks: bool| tracks.then(|| Records::new(resolver.cluster().clone(), settings)).transpose())
+    {
+        Ok(Some(records)) => {
+            join_all(["get", "create"].map(|verb| resolver.probe_right(verb, "configmaps", records.namespace()))).await
+        }
+        Ok(None) => Vec::new(),
+        Err(fault) => vec![Probe { what: "record renders".into(), outcome: Err(fault), only_warns: false }],
+    }
+}
+
+/// What only a process that renders needs.
+async fn renderer(
+    resolver: Resolver,
+    environment: &Settings,
+    plugin_folder: Option<PathBuf>,
+) -> Result<Vec<(&'static str, Verdict)>, Report> {
+    let sockets = socket_folder(environment);
+    let in_sidecar = sockets.exists() || sockets != Path::new(SOCKET_FOLDER);
+    let trust = if in_sidecar { Trust::Tenant } else { Trust::Own };
+    let engine = Engine::new(resolver, work_folder(environment), trust)?.with_cache()?;
+    let tools = &engine.renderer.tools;
+    let socket_folder = match in_sidecar {
+        true => writable(&sockets, "mount the repo-server's `plugins` volume there, and run as its user, 999"),
+        false => Verdict::Good("none, which only a sidecar needs".into()),
+    };
+    let mut verdicts = vec![
+        ("work folder", writable(tools.work_folder(), "set ARGOCD_CMP_WORKDIR or TMPDIR to a writable folder")),
+        ("helm", version(tools, "helm", &["version", "--short"]).await.into()),
+        ("kustomize", version(tools, "kustomize", &["version"]).await.map_or_else(Verdict::Doubtful, Verdict::Good)),
+        ("Landlock", landlock(engine.resolver.settings())),
+        ("socket folder", socket_folder),
+    ];
+    if let Some(folder) = plugin_folder.or(Some(PathBuf::from(CONFIG_FOLDER)).filter(|folder| folder.exists())) {
+        verdicts.extend(plugins(&folder, engine.resolver.has_policy()).into_iter().map(|verdict| ("plugins", verdict)));
+    }
+    Ok(verdicts)
 }
 
 impl Verdict {
@@ -109,7 +182,7 @@ impl Verdict {
     }
 }
 
-/// Runs it as a render would, walls and all.
+/// Runs it as a render would, in the sandbox.
 async fn version(tools: &Tools, program: &str, args: &[&str]) -> Result<String, Diagnostic> {
     let printed = tools.run(program, Run::new(args), &tools.scratch()?).await;
     let help = "install the program itself on PATH; behind Landlock a wrapper script may need AVP_LANDLOCK=false";
@@ -122,15 +195,14 @@ fn writable(folder: &Path, help: &str) -> Verdict {
 }
 
 fn landlock(settings: &Settings) -> Verdict {
-    if settings.switch("AVP_LANDLOCK") == Ok(Some(false)) {
+    if settings.value("AVP_LANDLOCK") == Ok(false) {
         Verdict::Doubtful(
-            Diagnostic::config("off, by AVP_LANDLOCK").help("unset it, for a second wall around helm and kustomize"),
+            Diagnostic::config("off, by AVP_LANDLOCK").help("unset it, for a sandbox around helm and kustomize"),
         )
     } else if confine::landlock_offered() {
         Verdict::Good("on, for renders for Argo CD".into())
     } else {
-        let help =
-            "a sidecar gets a second wall around helm and kustomize on Linux 5.13 or later with Landlock enabled";
+        let help = "a sidecar gets a sandbox around helm and kustomize on Linux 5.13 or later with Landlock enabled";
         Verdict::Doubtful(Diagnostic::config("off: the kernel does not offer it").help(help))
     }
 }

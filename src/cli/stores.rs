@@ -53,6 +53,22 @@ impl StoreFlags {
             || secret_name.is_some()
     }
 
+    /// These flags, with those of `other` for any that were not given.
+    pub(super) fn or(self, other: Self) -> Self {
+        let Sources { secrets_files, config_path, secret_name, policy, kubeconfig, context } = self.sources();
+        Self {
+            secrets: if secrets_files.is_empty() { other.secrets } else { secrets_files },
+            policy: policy.or(other.policy),
+            kubeconfig: kubeconfig.or(other.kubeconfig),
+            context: context.or(other.context),
+            settings: SettingsFlags {
+                config_path: config_path.map(Into::into).or(other.settings.config_path),
+                secret_name: secret_name.or(other.settings.secret_name),
+                ..self.settings
+            },
+        }
+    }
+
     pub(super) fn sources(&self) -> Sources {
         let Self { secrets, policy, kubeconfig, context, settings } = self.clone();
         // A shell plugin passes an unset variable on as an empty word.

@@ -104,9 +104,14 @@ impl Policy {
         named.map_or((None, pattern), |(store, rest)| (Some(store), rest))
     }
 
-    /// Every store that it names: those of `stores` with their names, and those of rules with none.
-    pub(crate) fn store_choices(&self) -> impl Iterator<Item = (Option<&str>, StoreChoice)> {
-        let named = self.stores.iter().map(|(name, store)| (Some(name.as_str()), store.clone()));
-        named.chain(self.rules.iter().filter_map(|rule| Some((None, rule.store()?))))
+    /// Every store that it names, under `stores` or in a rule.
+    pub(crate) fn store_choices(&self) -> impl Iterator<Item = StoreChoice> {
+        self.stores.values().cloned().chain(self.rules.iter().filter_map(Rule::store))
+    }
+
+    /// Those that the agent can come to use, or else those that a render can.
+    pub(crate) fn store_choices_of(&self, agent: bool) -> impl Iterator<Item = StoreChoice> {
+        let rules = self.rules.iter().filter(move |rule| rule.targets.is_some() == agent);
+        self.stores.values().cloned().chain(rules.filter_map(Rule::store))
     }
 }

@@ -88,7 +88,7 @@ impl Access {
         let settings = base.with(overrides.iter());
         let by_setting = base.value("AVP_DELIVERY")?;
         let of_policy = policy.iter().flat_map(|policy| policy.store_choices());
-        let of_policy = of_policy.filter_map(|(_, choice)| choice.settings_secret);
+        let of_policy = of_policy.filter_map(|choice| choice.settings_secret);
         let of_flag = operator.secret.as_ref().and_then(|name| name.path().try_into().ok());
         Ok(Self {
             delivery: permissions.as_ref().and_then(|permissions| permissions.delivery).unwrap_or(by_setting),

@@ -4,7 +4,7 @@ use super::{
     access::Access,
     authorise::{Uses, as_written, by_secret},
     resolution::{Draft, Resolution},
-    trail::{Outcome, written},
+    trail::Outcome,
 };
 use crate::{
     diagnostic::{Code, Diagnostic, Report},
@@ -66,14 +66,14 @@ impl Access {
         } else {
             return if secret.store.is_none() { self.check_login() } else { Ok(()) };
         };
-        let message = format!("{:?} cannot be left to the agent: {cause}", written(secret));
+        let message = format!("{:?} cannot be left to the agent: {cause}", secret.to_string());
         Err(Diagnostic::input(message).code(NOT_DEFERRABLE).help(help))
     }
 }
 
 /// A key of a secret whose store is unknown, under each spelling that a `deny` may have used.
 fn in_any_store<'a>(secret: &'a SecretId, key: &'a str) -> Wanted<'a> {
-    let aliases = vec![written(secret), secret.path.replacen("/data/", "/", 1), secret.path.replacen(':', "/", 1)];
+    let aliases = vec![secret.to_string(), secret.path.replacen("/data/", "/", 1), secret.path.replacen(':', "/", 1)];
     let reach = if key == ALL_KEYS { Reach::Unsure } else { Reach::Key };
     Wanted { store: secret.store.as_deref(), path: &secret.path, aliases, key, reach, ..Wanted::default() }
 }

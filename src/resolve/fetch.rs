@@ -17,6 +17,7 @@ use super::{
     resolution::{Draft, Resolution},
     retry,
     rules::Verdict,
+    stores::OpenStore,
     trail::Outcome,
 };
 use crate::{
@@ -126,12 +127,8 @@ impl Access {
         }
         // The path may come from a record, which is trusted no more than the sidecar that wrote it.
         let secret = gate.normalise(secret, None)?;
-        match self
-            .stores
-            .retry
-            .run(&gate.open.store.describe(&secret), || gate.open.store.revision(&secret, keys))
-            .await
-        {
+        let OpenStore { store, queue, .. } = &gate.open;
+        match queue.run(&store.describe(&secret), || store.revision(&secret, keys)).await {
             Ok(revision) => Ok(Outcome::Read { revision }),
             Err(ReadError::NotFound(_)) => Ok(Outcome::Missing),
             Err(error) => Err(gate.name_store_in(retry::diagnostic(error)).into()),

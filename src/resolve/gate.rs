@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     rules::{Rules, Verdict},
     stores::OpenStore,
-    trail::{Location, written},
+    trail::Location,
 };
 use crate::{
     cluster::ObjectName,
@@ -29,7 +29,7 @@ impl Gate {
     /// The one spelling that the policy judges and the store is asked for.
     pub(super) fn normalise(&self, secret: &SecretId, workspace: Option<&Workspace>) -> Result<SecretId, Diagnostic> {
         // What looks like a store's name reaches the default store only if it is the start of a path there.
-        let path = if self.name.is_some() { secret.path.clone() } else { written(secret) };
+        let path = if self.name.is_some() { secret.path.clone() } else { secret.to_string() };
         let normal =
             self.open.store.normalise(&SecretId { store: self.name.clone(), path, ..secret.clone() }, workspace)?;
         Ok(SecretId { store: self.name.clone(), ..normal })
@@ -79,7 +79,7 @@ impl Gate {
         }
         let message = format!("{} is protected as a credential of Argo CD, avp or the cluster", self.describe(normal));
         let help =
-            format!("if it is meant to be read, a policy rule must allow {:?} with no wildcard", written(normal));
+            format!("if it is meant to be read, a policy rule must allow {:?} with no wildcard", normal.to_string());
         Err(Diagnostic::new(Kind::Denied, message).help(help))
     }
 

@@ -31,6 +31,7 @@ pub(crate) use self::{
     cache::ReadCache,
     operator::Sources,
     previous::{Gate, Kept},
+    probe::Probe,
     resolution::Resolution,
     resolver::Resolver,
     rules::Verdict,

@@ -6,12 +6,16 @@ use http::StatusCode;
 use kube::api::PostParams;
 use serde_json::{Value, json};
 
-use super::{Resolver, retry, stores::Layers};
+use super::{
+    resolver::Resolver,
+    retry,
+    stores::{Layers, OpenStore},
+};
 use crate::{
     argocd::App,
     cluster::Fault,
     diagnostic::Diagnostic,
-    policy::{Reader, StoreChoice},
+    policy::{Reader, SettingsSecret, StoreChoice},
     store::{ReadError, StoreKind},
 };
 
@@ -30,43 +34,47 @@ impl Probe {
 }
 
 impl Resolver {
-    /// Tries the login of each store, and asks Kubernetes about the rights needed. Reads no tenant's secret.
-    pub(crate) async fn probe(&self) -> Vec<Probe> {
+    /// Tries the login of each store that the agent can use, or else a render. Reads no tenant's secret.
+    pub(crate) async fn probe_stores(&self, agent: bool) -> Vec<Probe> {
         let policy = self.operator.policy().ok().flatten();
-        let choices = policy.iter().flat_map(|policy| policy.store_choices());
-        let rules: BTreeSet<_> = choices.map(|(_, choice)| Some(choice)).chain([None]).collect();
+        let choices = policy.iter().flat_map(|policy| policy.store_choices_of(agent));
         let mut probes: Vec<Probe> = Vec::new();
-        for rule in rules {
-            let probe = self.probe_store(rule.as_ref()).await;
+        for choice in choices.map(Some).chain([None]).collect::<BTreeSet<_>>() {
+            let probe = self.probe_store(choice.as_ref()).await;
             if probes.iter().all(|earlier| earlier.what != probe.what) {
                 probes.push(probe);
-            }
-        }
-        if let Some(records) = self.records().ok().filter(|_| self.settings.switch("AVP_TRACK_REFS") == Ok(Some(true)))
-        {
-            for verb in ["get", "create"] {
-                let answer = self.may(verb, "configmaps", records.namespace()).await;
-                probes.push(verdict(verb, "configmaps", records.namespace(), answer));
             }
         }
         probes
     }
 
-    async fn probe_store(&self, rule: Option<&StoreChoice>) -> Probe {
-        let secret = rule.and_then(|rule| rule.settings_secret.as_ref()).filter(|_| !self.stores.has_files());
-        let opened = async {
-            let name = secret
-                .map(|secret| secret.name(Reader::App(&App::default()), self.operator.cluster.argocd_namespace()));
-            let login = match name {
-                Some(name) => Some(self.operator.secrets.read(&name?).await?),
-                None => None,
-            };
-            self.stores.open(&Layers { name: None, operator: &self.settings, application: None, choice: rule, login })
+    /// Asks Kubernetes whether this process has a right.
+    pub(crate) async fn probe_right(&self, verb: &str, resource: &str, namespace: &str) -> Probe {
+        verdict(verb, resource, namespace, self.may(verb, resource, namespace).await)
+    }
+
+    async fn open_alone(
+        &self,
+        choice: Option<&StoreChoice>,
+        secret: Option<&SettingsSecret>,
+    ) -> Result<OpenStore, Diagnostic> {
+        let name = secret.map(|secret| secret.name(Reader::App(&App::default()), self.cluster().argocd_namespace()));
+        let login = match name {
+            Some(name) => Some(self.operator.secrets.read(&name?).await?),
+            None => None,
+        };
+        self.stores.open(&Layers { name: None, operator: &self.settings, application: None, choice, login })
+    }
+
+    async fn probe_store(&self, choice: Option<&StoreChoice>) -> Probe {
+        let secret = choice.and_then(|choice| choice.settings_secret.as_ref()).filter(|_| !self.stores.has_files());
+        let login = secret.map(|secret| format!(" with the settings in {secret}")).unwrap_or_default();
+        if let Some(variable) = secret.and_then(SettingsSecret::variable) {
+            let fault = Diagnostic::config(format!("not tried, since each {variable} has a Secret of its own"))
+                .help("to try one, give its name to --secret-name");
+            return Probe { only_warns: true, ..Probe::new(format!("log in{login}"), Err(fault)) };
         }
-        .await;
-        let login = rule.and_then(|rule| rule.settings_secret.as_ref());
-        let login = login.map(|secret| format!(" with the settings in {secret}")).unwrap_or_default();
-        match opened {
+        match self.open_alone(choice, secret).await {
             Err(fault) => Probe::new(format!("open the store{login}"), Err(fault)),
             Ok(open) if open.kind == StoreKind::File => Probe::new("read the secrets files".into(), Ok(())),
             Ok(open) if open.kind == StoreKind::Kubernetes => self.probe_secrets().await,
@@ -79,7 +87,7 @@ impl Resolver {
 
     /// The Roles may all be in other namespaces, which Kubernetes gives no way to list.
     async fn probe_secrets(&self) -> Probe {
-        let namespace = self.operator.cluster.argocd_namespace();
+        let namespace = self.cluster().argocd_namespace();
         let answer = self.may("get", "secrets", namespace).await;
         let only_warns = matches!(answer, Ok(false));
         let mut probe = verdict("get", "secrets", namespace, answer);

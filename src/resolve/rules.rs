@@ -2,7 +2,6 @@
 
 use regex::Regex;
 
-use super::trail::written;
 use crate::{
     cluster::ObjectName,
     diagnostic::{Diagnostic, Kind},
@@ -65,8 +64,8 @@ impl Rules {
     /// Holds `judged` to `AVP_PATH_VALIDATION`. It is `typed`, or the normal form of that.
     pub(super) fn validate(&self, judged: &SecretId, typed: &SecretId) -> Result<(), Diagnostic> {
         match &self.path_validation {
-            Some(allowed) if !allowed.is_match(&written(judged)) => {
-                let message = format!("the path {:?} is disallowed by AVP_PATH_VALIDATION", written(typed));
+            Some(allowed) if !allowed.is_match(&judged.to_string()) => {
+                let message = format!("the path {:?} is disallowed by AVP_PATH_VALIDATION", typed.to_string());
                 Err(Diagnostic::new(Kind::Denied, message)
                     .help("correct the path, or ask the operator to widen that setting"))
             }

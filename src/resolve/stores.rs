@@ -121,7 +121,7 @@ impl Layers<'_> {
 /// A policy whose every `store` is one that this build has.
 pub(super) fn parse_policy(text: &str, name: &str) -> Result<Policy, Diagnostic> {
     let policy = Policy::parse(text, name)?;
-    for kind in policy.store_choices().map(|(_, choice)| choice.kind()).filter(|kind| *kind != StoreKind::Kubernetes) {
+    for kind in policy.store_choices().map(|choice| choice.kind()).filter(|kind| *kind != StoreKind::Kubernetes) {
         kind.open(&Settings::default()).map_err(|fault| fault.at(name))?;
     }
     Ok(policy)

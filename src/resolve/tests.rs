@@ -1,4 +1,4 @@
-use std::{fs, sync::Arc};
+use std::fs;
 
 use tempfile::TempDir;
 
@@ -14,6 +14,7 @@ const SECRETS: &str = "
 db: {password: canary, root-password: canary}
 argocd-secret: {server.secretkey: canary}
 team:db: {password: canary}
+corp://kv/db: {password: canary}
 ---
 kind: Secret
 metadata: {name: repo, labels: {argocd.argoproj.io/secret-type: repository}}
@@ -26,7 +27,7 @@ stringData: {AVP_TYPE: vault, VAULT_TOKEN: canary}
 
 struct Setup {
     folder: TempDir,
-    resolver: Arc<Resolver>,
+    resolver: Resolver,
 }
 
 impl Setup {
@@ -42,17 +43,18 @@ impl Setup {
             ..Sources::default()
         };
         let resolver = Resolver::new(Settings::default().with(settings.iter().copied()), sources).await.unwrap();
-        Self { folder, resolver: Arc::new(resolver) }
+        Self { folder, resolver }
     }
 
-    /// Each of `wanted` is `path#key`, with a `?` after it if it is optional.
+    /// Each of `wanted` is `path#key`, with a `?` after it if the key may be missing, and two if the secret may.
     async fn resolve(&self, for_argocd: bool, wanted: &[&str]) -> Resolution {
-        let references: Vec<_> = wanted.iter().enumerate().map(reference).collect();
-        let (resolver, app) =
-            (self.resolver.clone(), App { project: Some("team".into()), for_argocd, ..App::default() });
-        let render =
-            async move { resolver.resolve(&app, None, &references.iter().collect::<Vec<_>>(), &Kept::default()).await };
-        tokio::spawn(render).await.unwrap()
+        let app = App { project: Some("team".into()), for_argocd, ..App::default() };
+        match self.resolver.access(Reader::App(&app)).await {
+            Ok(access) => {
+                access.authorise(&Vec::from_iter(&references(wanted)), None).await.read(&ReadCache::default()).await
+            }
+            Err(faults) => faults.into(),
+        }
     }
 
     async fn faults(&self, wanted: &[&str]) -> String {
@@ -63,12 +65,21 @@ impl Setup {
 fn reference((index, text): (usize, &&str)) -> Reference {
     let (path, key) = text.trim_end_matches('?').split_once('#').unwrap();
     Reference {
-        secret: SecretId { path: path.into(), ..SecretId::default() },
+        secret: SecretId::parse(path),
         key: key.into(),
-        may_lack: if text.ends_with('?') { MayLack::Key } else { MayLack::Nothing },
+        may_lack: [MayLack::Nothing, MayLack::Key, MayLack::Secret][text.matches('?').count()],
         generic: false,
         place: Place::Described(format!("place {index}")),
     }
+}
+
+fn references(wanted: &[&str]) -> Vec<Reference> {
+    wanted.iter().enumerate().map(reference).collect()
+}
+
+fn trail(resolution: &Resolution) -> String {
+    let line = |read: &Read| format!("{} {:?} {}", read.location.secret, read.keys, read.outcome.name());
+    resolution.trail.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn policy(rule: &str) -> String {
@@ -194,12 +205,12 @@ async fn no_spelling_of_a_read_gets_round_a_rule() {
         let settings = Settings::default().with([("AVP_TYPE", case.store.as_str()), ("ARGOCD_NAMESPACE", "argocd")]);
         let sources = Sources { policy: Some(file.path().into()), ..Sources::default() };
         let app = App { project: Some("team".into()), ..App::default() };
-        let gate = Resolver::new(settings, sources).await.unwrap().gate(&app).unwrap();
+        let access = Resolver::new(settings, sources).await.unwrap().access(Reader::App(&app)).await.unwrap();
         let verdict = |read: &str| {
             let as_kv1 = read.strip_suffix("#1");
             let mut reference = reference((0, &as_kv1.unwrap_or(read)));
             reference.secret.kv_version = as_kv1.map(|_| "1".into());
-            gate.verdict(&reference, None)
+            access.verdict(&reference, None)
         };
         for read in &case.allowed {
             assert_eq!(verdict(read), Verdict::Allowed, "{}: {read}", case.about);
@@ -209,4 +220,70 @@ async fn no_spelling_of_a_read_gets_round_a_rule() {
             assert!(denied, "{}: {read}", case.about);
         }
     }
+}
+
+#[tokio::test]
+async fn every_key_is_given_only_where_the_policy_withholds_none() {
+    for (rule, keys) in
+        [("allow: [db]", 2), ("allow: ['db#*']", 2), ("allow: ['db#*password']", 0), ("allow: [db], deny: ['db#x']", 0)]
+    {
+        let resolution = Setup::new(&[], Some(&policy(rule))).await.resolve(true, &["db#*"]).await;
+        assert_eq!(resolution.secrets.values().flatten().count(), keys, "{rule}");
+        assert_eq!(resolution.faults.to_string().contains("`#*` needs a rule"), keys == 0, "{rule}");
+    }
+}
+
+#[tokio::test]
+async fn a_secret_that_may_be_missing_is_no_fault_but_its_denial_is_and_the_trail_tells_of_both() {
+    let setup = Setup::new(&[], Some(&policy("allow: ['*'], deny: [hidden, 'db#root-password']"))).await;
+    let resolution =
+        setup.resolve(true, &["gone#a??", "hidden#a??", "db#password", "db#root-password??", "repo#a??"]).await;
+    assert_eq!((resolution.secrets.len(), resolution.faults.0.len()), (1, 3));
+    insta::assert_snapshot!(trail(&resolution), @r#"
+    argocd:db {"root-password"} denied
+    argocd:hidden {"a"} denied
+    argocd:db {"password"} read
+    argocd:gone {"a"} missing
+    argocd:repo {"a"} protected
+    "#);
+}
+
+#[tokio::test]
+async fn secrets_files_answer_for_a_named_store_with_or_without_a_policy() {
+    let declared = policy("allow: ['corp://kv/*']") + "stores: {corp: {type: vault, settingsSecret: absent}}";
+    for policy in [None, Some(declared.as_str())] {
+        let resolution = Setup::new(&[], policy).await.resolve(true, &["corp://kv/db#password"]).await;
+        assert_eq!(trail(&resolution), r#"corp://kv/db {"password"} read"#);
+    }
+    let undeclared = Setup::new(&[], Some(&policy("allow: ['*']"))).await;
+    assert!(undeclared.faults(&["corp://kv/db#password"]).await.contains("no store is declared as \"corp\""));
+}
+
+#[tokio::test]
+async fn a_namespace_reads_only_what_targets_allow_even_in_audit_mode_and_nothing_without_a_policy() {
+    let targets = "{version: 1, mode: audit, rules: [{targets: [team], allow: ['{namespace}:*', 'argocd-*']}]}";
+    for (policy, namespace, read) in [(Some(targets), "team", 1), (Some(targets), "argocd", 0), (None, "team", 0)] {
+        let access = Setup::new(&[], policy).await.resolver.access(Reader::Namespace(namespace)).await.unwrap();
+        let references = references(&["team:db#password", "db#password", "argocd-secret#server.secretkey"]);
+        let resolution = access.authorise(&Vec::from_iter(&references), None).await.read(&ReadCache::default()).await;
+        assert_eq!((resolution.reads, resolution.faults.0.len()), (read, 3 - read), "{namespace}");
+    }
+}
+
+#[tokio::test]
+async fn a_deferred_reference_needs_no_allow_and_no_store_that_the_sidecar_knows_but_a_deny_stops_it() {
+    let policy = policy("deny: ['kv/root', 'argocd:root', 'corp://kv/admin']");
+    let setup = Setup::new(&[("AVP_PATH_VALIDATION", "[^x]$")], Some(&policy)).await;
+    let access =
+        setup.resolver.access(Reader::App(&App { project: Some("team".into()), ..App::default() })).await.unwrap();
+    let references =
+        references(&["db#a", "root#a", "x#a", "corp://kv/db#a", "corp://kv/admin#a", "lab://kv/data/root#a"]);
+    insta::assert_snapshot!(trail(&access.defer(&Vec::from_iter(&references), None)), @r#"
+    argocd:db {"a"} deferred
+    argocd:root {"a"} denied
+    argocd:x {"a"} denied
+    corp://kv/admin {"a"} denied
+    corp://kv/db {"a"} deferred
+    lab://kv/data/root {"a"} denied
+    "#);
 }

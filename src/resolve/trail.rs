@@ -68,8 +68,3 @@ impl Outcome {
         }
     }
 }
-
-/// The path with its store's name, as a placeholder has it.
-pub(super) fn written(secret: &SecretId) -> String {
-    secret.store.as_ref().map_or_else(|| secret.path.clone(), |store| format!("{store}://{}", secret.path))
-}

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{
     fixtures::{SECRETS, plugin},
-    support::{Cluster, Run, avp, folder},
+    support::{Cluster, Process, Run, avp, command, folder, project_path},
 };
 
 #[track_caller]
@@ -61,4 +61,43 @@ fn roles_only_in_other_namespaces_are_a_warning_but_a_refused_login_or_no_role_f
     assert_has(&doctor.env("AVP_TRACK_REFS", "true").run().stdout, &["FAIL create configmaps"]);
     let outcome = doctor.env("KUBECONFIG", cluster.kubeconfig(json!({"token": "made-up"}))).run();
     assert_has(&outcome.stdout, &["FAIL get secrets"]);
+}
+
+/// As in a container: the sidecar is process 1 of a namespace, and `nsenter` plays `kubectl exec`.
+#[test]
+fn beside_a_running_sidecar_it_needs_no_flag_to_see_the_settings_secret_and_the_plugins() {
+    let cluster = Cluster::shared();
+    let namespace = cluster.namespace("argocd");
+    let dir = folder(&[("policy.yaml", "{version: 1, rules: []}")]);
+    std::fs::copy(project_path("plugin.yaml"), crate::support::write(dir.path().join("config/plugin.yaml"), ""))
+        .unwrap();
+    cluster.put_secret(&namespace, "settings", &[("AVP_POLICY", dir.path().join("policy.yaml").to_str().unwrap())]);
+    let kubeconfig = cluster.secret_reader(&namespace).kubeconfig;
+    let in_container = |program: &str| {
+        let mut command = command(program);
+        command
+            .env("KUBECONFIG", &kubeconfig)
+            .env("ARGOCD_NAMESPACE", &namespace)
+            .env("ARGOCD_PLUGINSOCKFILEPATH", dir.path());
+        command
+    };
+    let mut sidecar = in_container("unshare");
+    sidecar.args(["--map-root-user", "--pid", "--kill-child", "--mount-proc"]).arg(avp().get_program());
+    sidecar.args(["serve", "--secret-name=settings", "--config-dir-path"]).arg(dir.path().join("config"));
+    let mut sidecar = Process::spawn(&mut sidecar);
+    sidecar.wait_until(|| dir.path().join("avp.sock").exists());
+
+    let mut doctor = in_container("nsenter");
+    doctor.args([
+        "--user",
+        "--preserve-credentials",
+        "--pid",
+        "--mount",
+        &format!("--target={}", sidecar.descendants()[0]),
+    ]);
+    let report = doctor.arg(avp().get_program()).arg("doctor").run().success();
+    assert_has(
+        &report,
+        &["ok   settings: valid, with a policy, by the flags of the running `avp serve`", "ok   plugins: avp"],
+    );
 }

@@ -1,5 +1,6 @@
 //! From placeholders to values: the Kubernetes store, secrets files, settings and policy.
 
+mod credentials;
 mod faults;
 mod kubernetes;
 mod policy;
