@@ -14,7 +14,7 @@ mod tests;
 use serde_json::{Map, Value};
 
 pub(crate) use self::{
-    names::{check_names, template_name},
+    names::{TEMPLATE_SUFFIX, check_names, template_name},
     route::{Obstacle, Route, Routes},
     template::Template,
 };

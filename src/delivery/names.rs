@@ -10,17 +10,17 @@ use crate::diagnostic::{Code, Diagnostic, Field, Place, Report};
 
 pub(crate) const NAME_CLASH: Code = Code("template-name-clash");
 
-const SUFFIX: &str = ".avp";
+pub(crate) const TEMPLATE_SUFFIX: &str = ".avp";
 const LONGEST_NAME: usize = 253;
 const DIGEST_LENGTH: usize = 10;
 
 /// `web.avp` for the Secret `web`. A name with no room for the suffix is cut, and ends in a digest of the whole.
 pub(crate) fn template_name(secret: &str) -> String {
-    if secret.len() + SUFFIX.len() <= LONGEST_NAME {
-        return format!("{secret}{SUFFIX}");
+    if secret.len() + TEMPLATE_SUFFIX.len() <= LONGEST_NAME {
+        return format!("{secret}{TEMPLATE_SUFFIX}");
     }
-    let stem = cut(secret, LONGEST_NAME - SUFFIX.len() - DIGEST_LENGTH - 1);
-    format!("{stem}-{}{SUFFIX}", short_digest(secret))
+    let stem = cut(secret, LONGEST_NAME - TEMPLATE_SUFFIX.len() - DIGEST_LENGTH - 1);
+    format!("{stem}-{}{TEMPLATE_SUFFIX}", short_digest(secret))
 }
 
 /// Such as `web-env-0a1b2c3d4e`. It changes with the unfilled text, so that an edit rolls the pods.
