@@ -1,4 +1,13 @@
 # Adds the avp sidecar to the argo-cd chart. Install charts/avp first: it holds every setting.
+configs:
+  cm:
+    # Shows whether the agent has filled a template. Every other Secret is healthy.
+    resource.customizations.health.Secret: |
+      if obj.type ~= "avp.kubernetes.io/template" then return {status = "Healthy"} end
+      local function note(name) return (obj.metadata.annotations or {})["avp.kubernetes.io/template-" .. name] end
+      local status = ({Ready = "Healthy", Failed = "Degraded", Released = "Suspended"})[note("state") or ""]
+      if status and note("observed") == note("digest") then return {status = status, message = note("message")} end
+      return {status = "Progressing", message = "Waiting for avp agent to fill the Secret"}
 repoServer:
   serviceAccount: {name: argocd-repo-server}
   automountServiceAccountToken: false # Only the sidecar gets the token.
@@ -9,7 +18,7 @@ repoServer:
       args: [serve, "--metrics-address=:9464", --secret-name=$(SETTINGS_SECRET)]
       envFrom: [{configMapRef: {name: avp-settings}}]
       ports: [{name: avp-metrics, containerPort: 9464}]
-      startupProbe: {httpGet: {path: /healthz, port: 9464}, periodSeconds: 1, failureThreshold: 120}
+      startupProbe: {exec: {command: [avp, health, ":9464"]}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 120}
       readinessProbe: {httpGet: {path: /healthz, port: 9464}, periodSeconds: 5, timeoutSeconds: 5}
       livenessProbe: {httpGet: {path: /healthz, port: 9464}, timeoutSeconds: 5, failureThreshold: 6}
       resources:

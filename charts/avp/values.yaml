@@ -1,4 +1,5 @@
-# Install this chart in Argo CD's namespace. docs/install.md explains each value.
+# Install this chart in Argo CD's namespace, or in any namespace of a cluster that needs only the agent.
+# docs/install.md explains each value.
 
 # The Secrets that the sidecar may get. Each namespace must exist.
 #   - namespace: argocd
@@ -16,7 +17,8 @@ discovery: true
 # More plugins, as NAME: SPEC of a ConfigManagementPlugin.
 extraPlugins: {}
 
-# The environment of the sidecar and the watcher. It is kept in a ConfigMap, so put no credential here.
+# The environment of the sidecar, the watcher and the agent.
+# It is kept in a ConfigMap, so put no credential here.
 settings:
   # Keep this at half of the sidecar's memory limit, or less.
   AVP_MAX_RENDER_MEMORY: 1GiB
@@ -44,6 +46,32 @@ watcher:
   createRecordsNamespace: true
   pollInterval: 5m
   refreshRate: 5
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  serviceAccountAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+
+# Fills template Secrets in this cluster, as in docs/delivery.md. It reads only what a rule with `targets` allows.
+agent:
+  enabled: false
+  image: registry.example.com/avp:0.1.0
+  imagePullSecrets: []
+  # One works, and the others stand by.
+  replicas: 1
+  # Where it fills templates. Empty is the whole cluster. Each namespace must exist.
+  namespaces: []
+  # With `namespaces`: further ones whose Secrets it may read.
+  sourceNamespaces: []
+  # Laid over `settings`.
+  settings: {}
+  # Takes the place of `settingsSecret`, and the sidecar gets no right to it.
+  settingsSecret: ""
+  pollInterval: 5m
+  # Argo CD's application.instanceLabelKey, if it tracks objects by a label of your own.
+  instanceLabel: ""
   resources:
     requests: {cpu: 10m, memory: 64Mi}
     limits: {memory: 256Mi}

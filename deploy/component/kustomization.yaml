@@ -4,6 +4,8 @@ kind: Component
 patches:
   - path: sidecar.yaml
     target: {kind: Deployment, name: argocd-repo-server}
+  - path: health.yaml
+    target: {kind: ConfigMap, name: argocd-cm}
   # The sidecar's metrics are as open as the repo-server's own.
   - target: {kind: NetworkPolicy, name: argocd-repo-server-network-policy}
     patch: |

@@ -13,7 +13,7 @@ spec:
           args: [serve, "--metrics-address=:9464", --secret-name=$(SETTINGS_SECRET)]
           envFrom: [{configMapRef: {name: avp-settings}}]
           ports: [{name: avp-metrics, containerPort: 9464}]
-          startupProbe: {httpGet: {path: /healthz, port: 9464}, periodSeconds: 1, failureThreshold: 120}
+          startupProbe: {exec: {command: [avp, health, ":9464"]}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 120}
           readinessProbe: {httpGet: {path: /healthz, port: 9464}, periodSeconds: 5, timeoutSeconds: 5}
           livenessProbe: {httpGet: {path: /healthz, port: 9464}, timeoutSeconds: 5, failureThreshold: 6}
           resources:

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, ObjectName},
-    resolve::{Kept, Resolver},
+    resolve::{ReadCache, Resolver},
 };
 
 /// The most that the shared reads may hold, in bytes.
@@ -26,7 +26,7 @@ pub(super) struct State {
     pub(super) metrics: Metrics,
     index: Mutex<Index>,
     /// Lets the templates that one change makes due share one read.
-    reads: Mutex<Arc<Kept>>,
+    reads: Mutex<Arc<ReadCache>>,
     /// Namespaces that hold only sources, and whose watch is working.
     watched: Mutex<HashSet<String>>,
     queue: UnboundedSender<Arc<ObjectName>>,
@@ -39,7 +39,7 @@ impl State {
         metrics: Metrics,
         queue: UnboundedSender<Arc<ObjectName>>,
     ) -> Self {
-        let reads = Mutex::new(Arc::new(Kept::up_to(SHARED_READS)));
+        let reads = Mutex::new(Arc::new(ReadCache::up_to(SHARED_READS)));
         Self { resolver, options, metrics, index: Mutex::default(), reads, watched: Mutex::default(), queue }
     }
 
@@ -55,12 +55,12 @@ impl State {
         lock(&self.watched)
     }
 
-    pub(super) fn reads(&self) -> Arc<Kept> {
+    pub(super) fn reads(&self) -> Arc<ReadCache> {
         lock(&self.reads).clone()
     }
 
     pub(super) fn forget_reads(&self) {
-        *lock(&self.reads) = Arc::new(Kept::up_to(SHARED_READS));
+        *lock(&self.reads) = Arc::new(ReadCache::up_to(SHARED_READS));
     }
 
     pub(super) fn fill(&self, template: Arc<ObjectName>) {

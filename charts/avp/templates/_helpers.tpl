@@ -13,24 +13,63 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- $namespace }}
 {{- end }}
 
+{{- /* Values that an upgrade with --reuse-values carries over have no `agent`. */}}
+{{- define "avp.hasAgent" -}}
+{{- if (.Values.agent | default dict).enabled }}true{{ end }}
+{{- end }}
+
 {{- /* The environment of the sidecar and the watcher. */}}
 {{- define "avp.settings" -}}
-{{- $settings := dict
-  "ARGOCD_NAMESPACE" .Release.Namespace
-  "AVP_POLICY" "/home/argocd/cmp-server/config/policy.yaml"
-  "SETTINGS_SECRET" (.Values.settingsSecret | default "") }}
+{{- $own := dict "SETTINGS_SECRET" (.Values.settingsSecret | default "") }}
 {{- if .Values.watcher.enabled }}
-{{- $_ := set $settings "AVP_TRACK_REFS" "true" }}
-{{- $_ := set $settings "AVP_RECORDS_NAMESPACE" (include "avp.recordsNamespace" .) }}
+{{- $_ := set $own "AVP_TRACK_REFS" "true" }}
+{{- $_ := set $own "AVP_RECORDS_NAMESPACE" (include "avp.recordsNamespace" .) }}
 {{- end }}
-{{- range $name, $value := .Values.settings }}
-{{- if hasKey $settings $name }}
+{{- include "avp.environment" (dict "root" . "own" $own "given" (list .Values.settings)) }}
+{{- end }}
+
+{{- define "avp.agentSettings" -}}
+{{- $own := dict
+  "SETTINGS_SECRET" (include "avp.agentSettingsSecret" .)
+  "AVP_AGENT_NAMESPACES" (.Values.agent.namespaces | default (list "*") | join ",") }}
+{{- include "avp.environment" (dict "root" . "own" $own "given" (list .Values.settings .Values.agent.settings)) }}
+{{- end }}
+
+{{- define "avp.agentSettingsSecret" -}}
+{{- .Values.agent.settingsSecret | default .Values.settingsSecret | default "" }}
+{{- end }}
+
+{{- /* Takes root, own (what the chart sets) and given (a list of the operator's settings, of which the last wins). */}}
+{{- define "avp.environment" -}}
+{{- $own := merge .own (dict
+  "ARGOCD_NAMESPACE" .root.Release.Namespace
+  "AVP_POLICY" "/home/argocd/cmp-server/config/policy.yaml"
+  "AVP_SETTINGS_JSON" "") }}
+{{- $given := dict }}
+{{- range $settings := .given }}
+{{- range $name, $value := $settings }}
+{{- if hasKey $own $name }}
 {{- fail (printf "settings.%s is set by the chart, from its other values: remove it" $name) }}
 {{- end }}
 {{- /* toString would write 2000000 as 2e+06. */}}
-{{- $_ := set $settings $name (kindIs "string" $value | ternary $value (toJson $value)) }}
+{{- $_ := set $given $name (kindIs "string" $value | ternary $value (toJson $value)) }}
 {{- end }}
-{{- toJson $settings }}
+{{- end }}
+{{- /*
+The identity webhooks of EKS and Azure add `env` entries, which outrank `envFrom`. avp lays this one variable over its
+environment, so the operator's choice wins. It holds no other setting, so that an `env` entry can still change those.
+*/}}
+{{- $cloud := dict }}
+{{- range $name, $value := $given }}
+{{- if regexMatch "^(AWS|AZURE)_" $name }}
+{{- $_ := set $cloud $name $value }}
+{{- end }}
+{{- end }}
+{{- if and (hasKey $cloud "AWS_DEFAULT_REGION") (not (hasKey $cloud "AWS_REGION")) }}
+{{- $_ := set $cloud "AWS_REGION" $cloud.AWS_DEFAULT_REGION }}
+{{- end }}
+{{- $_ := set $own "AVP_SETTINGS_JSON" (toJson $cloud) }}
+{{- toJson (merge $own $given) }}
 {{- end }}
 
 {{- define "avp.plugins" -}}
@@ -47,8 +86,8 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
 {{- /*
-A Role of one rule, bound to the sidecar's or the watcher's account.
-Takes root, who, what, namespace, resource and verbs, and optionally group and names.
+A Role of one rule, bound to the account of the sidecar, the watcher or the agent.
+Takes root, who, what, namespace, resource and verbs, and optionally groups and names.
 The name holds Argo CD's namespace, so that two installations can read from the same one.
 */}}
 {{- define "avp.grant" }}
@@ -61,7 +100,7 @@ metadata:
   namespace: {{ .namespace | quote }}
   labels: {{- include "avp.labels" .root | nindent 4 }}
 rules:
-  - apiGroups: [{{ .group | default "" | quote }}]
+  - apiGroups: {{ .groups | default (list "") | toJson }}
     resources: [{{ .resource | quote }}]
     verbs: {{ toJson .verbs }}
     {{- with .names }}
@@ -80,6 +119,6 @@ roleRef:
   name: {{ $name | quote }}
 subjects:
   - kind: ServiceAccount
-    name: {{ eq .who "watcher" | ternary "avp-watch" .root.Values.repoServer.serviceAccount | quote }}
+    name: {{ get (dict "sidecar" .root.Values.repoServer.serviceAccount "watcher" "avp-watch" "agent" "avp-agent") .who | quote }}
     namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}

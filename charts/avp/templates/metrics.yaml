@@ -10,7 +10,7 @@ spec:
     matchExpressions:
       - key: app.kubernetes.io/name
         operator: In
-        values: [{{ .Values.repoServer.name | quote }}, avp-watch]
+        values: [{{ .Values.repoServer.name | quote }}, avp-watch, avp-agent]
   podMetricsEndpoints:
     - port: avp-metrics
 {{- end }}
@@ -27,7 +27,7 @@ spec:
     matchExpressions:
       - key: app.kubernetes.io/name
         operator: In
-        values: [{{ .Values.repoServer.name | quote }}, avp-watch]
+        values: [{{ .Values.repoServer.name | quote }}, avp-watch, avp-agent]
   policyTypes: [Ingress]
   ingress:
     - from:

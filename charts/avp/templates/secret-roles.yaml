@@ -12,20 +12,3 @@
 {{- include "avp.grant" (dict "root" $ "who" $who "what" "secrets" "namespace" $entry.namespace "resource" "secrets" "verbs" $verbs "names" $entry.names) }}
 {{- end }}
 {{- end }}
-
-{{- /* The Secrets that hold settings, by namespace. */}}
-{{- $paths := list .Values.settingsSecret }}
-{{- range (.Values.policy | default dict).rules }}
-{{- $paths = append $paths .settingsSecret }}
-{{- end }}
-{{- $settings := dict }}
-{{- range $path := compact $paths }}
-{{- $parts := splitList ":" $path }}
-{{- $namespace := contains ":" $path | ternary (first $parts) $.Release.Namespace }}
-{{- $_ := set $settings $namespace (append (get $settings $namespace | default list) (last $parts) | uniq) }}
-{{- end }}
-{{- range $namespace, $names := $settings }}
-{{- range $who := $readers }}
-{{- include "avp.grant" (dict "root" $ "who" $who "what" "settings" "namespace" $namespace "resource" "secrets" "verbs" (list "get") "names" $names) }}
-{{- end }}
-{{- end }}

@@ -23,7 +23,7 @@ metadata:
 {{- include "avp.grant" (dict "root" $ "who" "sidecar" "what" "records" "namespace" $records "resource" "configmaps" "verbs" (list "get" "create")) }}
 {{- include "avp.grant" (dict "root" $ "who" "watcher" "what" "records" "namespace" $records "resource" "configmaps" "verbs" (list "list" "watch" "delete")) }}
 {{- range $namespace := prepend (.Values.watcher.applicationNamespaces | default list) .Release.Namespace | uniq }}
-{{- include "avp.grant" (dict "root" $ "who" "watcher" "what" "applications" "namespace" $namespace "group" "argoproj.io" "resource" "applications" "verbs" (list "list" "watch" "patch")) }}
-{{- include "avp.grant" (dict "root" $ "who" "watcher" "what" "events" "namespace" $namespace "resource" "events" "verbs" (list "create")) }}
+{{- include "avp.grant" (dict "root" $ "who" "watcher" "what" "applications" "namespace" $namespace "groups" (list "argoproj.io") "resource" "applications" "verbs" (list "list" "watch" "patch")) }}
+{{- include "avp.grant" (dict "root" $ "who" "watcher" "what" "events" "namespace" $namespace "groups" (list "" "events.k8s.io") "resource" "events" "verbs" (list "create")) }}
 {{- end }}
 {{- end }}
