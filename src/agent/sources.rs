@@ -20,7 +20,7 @@ pub(super) enum Source {
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Stored {
     pub(super) location: Location,
-    /// Some stores keep a revision for each key.
+    /// Empty unless the store keeps a revision for each key.
     pub(super) keys: BTreeSet<String>,
 }
 
@@ -43,7 +43,11 @@ impl Source {
     pub(super) fn of(read: &Read) -> Option<(Self, Revision)> {
         let source = match read.location.kubernetes_secret() {
             Some(name) => Self::Secret(Arc::new(name)),
-            None => Self::Stored(Arc::new(Stored { location: read.location.clone(), keys: read.keys.clone() })),
+            None => {
+                let has_one_revision = read.location.kind?.has_one_revision();
+                let keys = if has_one_revision { BTreeSet::new() } else { read.keys.clone() };
+                Self::Stored(Arc::new(Stored { location: read.location.clone(), keys }))
+            }
         };
         let revision = source.revision(&read.outcome)?;
         Some((source, revision))

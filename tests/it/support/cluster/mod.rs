@@ -1,4 +1,4 @@
-//! etcd and kube-apiserver, with RBAC and an audit log. No controllers run, so nothing acts on an object.
+//! etcd and kube-apiserver, with RBAC and an audit log. No controller runs unless a test starts one.
 
 mod objects;
 
@@ -81,6 +81,25 @@ impl Cluster {
         self.api_server().kill();
         self.api_server = Mutex::new(Process::spawn(&mut self.api_command));
         self.wait_until_ready();
+    }
+
+    /// Starts `kube-controller-manager` with only its garbage collector.
+    pub fn start_garbage_collector(&self) -> Process {
+        Process::spawn(
+            command(tool("kube-controller-manager"))
+                .args(["--controllers=garbagecollector", "--leader-elect=false", "--secure-port=0", "--kubeconfig"])
+                .arg(self.admin_kubeconfig()),
+        )
+    }
+
+    /// All that etcd has ever been given, as the files of its log.
+    pub fn history(&self) -> Vec<Vec<u8>> {
+        let files = fs::read_dir(self.root.join("etcd/member/wal")).unwrap().map(|file| file.unwrap().path());
+        let logs = files.filter(|path| path.extension().is_some_and(|extension| extension == "wal"));
+        let mut logs: Vec<_> = logs.map(|path| fs::read(path).unwrap()).collect();
+        // Each is made 64 MB long at the start.
+        logs.iter_mut().for_each(|log| log.truncate(log.iter().rposition(|byte| *byte != 0).unwrap_or(0)));
+        logs
     }
 
     pub fn url(&self) -> &str {
