@@ -28,7 +28,7 @@ fn both_pods_are_admitted_at_the_restricted_level() {
     let mut deployment = find(&kustomized(), "Deployment", SIDECAR).clone();
     deployment["metadata"]["namespace"] = json!(release.namespace);
     let mut repo_server = release.cluster.apply(&deployment)["spec"]["template"].take();
-    for pod in [repo_server.clone(), release.watcher_pod()] {
+    for pod in [repo_server.clone(), release.pod(WATCHER)] {
         let (status, answer) = create(pod);
         assert_eq!(status, 201, "{answer}");
     }
@@ -144,7 +144,7 @@ fn the_manuals_app_syncs_and_one_more_value_makes_a_changed_secret_reach_it() {
     let sidecar = release.start_sidecar();
     let server = RepoServer::start(sidecar.socket_dir());
     let _argo = Controller::start(cluster, argocd, &server);
-    let _watcher = release.start_watcher();
+    let _watcher = release.start(WATCHER);
 
     kubectl("create secret generic db --from-literal=password=hunter2", "");
     let repo = GitRepo::with_files(&[("hello/secret.yaml", &from_the_manual("apiVersion: v1"))]);

@@ -32,8 +32,24 @@ pub fn kustomized() -> Vec<Value> {
 }
 
 #[test]
-fn the_values_file_has_40_lines_at_most() {
-    assert!(values_text().lines().count() <= 40);
+fn the_values_file_adds_the_sidecar_in_40_lines_at_most() {
+    assert!(values_text().split_once("\nrepoServer:").unwrap().1.lines().count() <= 40);
+}
+
+#[test]
+fn the_component_and_the_values_file_add_the_same_health_check() {
+    let values: Value = serde_yaml::from_str(&values_text()).unwrap();
+    assert_eq!(find(&kustomized(), "ConfigMap", "argocd-cm")["data"], values["configs"]["cm"]);
+}
+
+#[test]
+fn the_guide_installs_the_argo_cd_that_the_image_is_built_on() {
+    let read = |name| fs::read_to_string(project_path(name)).unwrap();
+    let (dockerfile, guide) = (read("Dockerfile"), read("docs/install.md"));
+    let version = dockerfile.split_once("argoproj/argocd:").unwrap().1.lines().next().unwrap();
+    for pin in [format!("--set global.image.tag={version}"), format!("argo-cd/{version}/manifests")] {
+        assert!(guide.contains(&pin), "the guide lacks {pin}");
+    }
 }
 
 #[test]

@@ -11,3 +11,7 @@
 - {says: extraPlugins, values: {extraPlugins: {avp: {generate: {command: [cat]}}}}}
 - {says: recordsNamespace, values: {watcher: {enabled: true, recordsNamespace: argocd}}}
 - {says: repoServer.serviceAccount, values: {watcher: {enabled: true}, repoServer: {serviceAccount: avp-watch}}}
+- {says: repoServer.serviceAccount, values: {agent: {enabled: true}, repoServer: {serviceAccount: avp-agent}}}
+- {says: namespaces, values: {agent: {namespaces: ["team-*"]}}}
+- {says: AVP_AGENT_NAMESPACES, values: {agent: {enabled: true, settings: {AVP_AGENT_NAMESPACES: a}}}}
+- {says: delivery, values: {policy: {version: 1, rules: [{projects: [a], delivery: agent}]}}}

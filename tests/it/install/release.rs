@@ -48,8 +48,8 @@ impl Release {
         serde_json::from_value(map["data"].take()).unwrap()
     }
 
-    pub fn watcher_pod(&self) -> Value {
-        self.cluster.get("apps/v1", "Deployment", &self.namespace, "avp-watch").unwrap()["spec"]["template"].take()
+    pub fn pod(&self, deployment: &str) -> Value {
+        self.cluster.get("apps/v1", "Deployment", &self.namespace, deployment).unwrap()["spec"]["template"].take()
     }
 
     pub fn start_sidecar(&self) -> Sidecar {
@@ -57,17 +57,19 @@ impl Release {
         let command = self.command(&container, &self.repo_server, port);
         let mut sidecar =
             Sidecar::from_command(command).plugin_yaml(&self.config_map("avp-config")["plugin.yaml"]).start();
-        sidecar.process.wait_until(|| is_ready(&container, port));
+        sidecar.process.wait_until(|| has_started(&container, port));
+        assert!(is_ready(&container, port) && !has_started(&container, free_port()));
         sidecar
     }
 
-    pub fn start_watcher(&self) -> Process {
-        let (pod, port) = (self.watcher_pod(), free_port());
+    /// Starts the watcher or the agent.
+    pub fn start(&self, deployment: &str) -> Process {
+        let (pod, port) = (self.pod(deployment), free_port());
         let container = &pod["spec"]["containers"][0];
         let account = self.cluster.account(&self.namespace, pod["spec"]["serviceAccountName"].as_str().unwrap());
-        let mut watcher = Process::spawn(&mut self.command(container, &account, port));
-        watcher.wait_until(|| is_ready(container, port));
-        watcher
+        let mut process = Process::spawn(&mut self.command(container, &account, port));
+        process.wait_until(|| is_ready(container, port));
+        process
     }
 
     /// The container's arguments and environment, with its volume and its port moved to this machine.
@@ -106,6 +108,14 @@ impl Release {
     pub fn wait_until_it_may(&self, account: &str, namespace: &str, action: &str) {
         eventually(&format!("{account} may {action}"), || self.may(account, namespace, action).then_some(()));
     }
+}
+
+/// Runs the command of the startup probe.
+fn has_started(container: &Value, port: u16) -> bool {
+    let words = container["startupProbe"]["exec"]["command"].as_array().unwrap().iter();
+    let own_port = container["ports"][0]["containerPort"].to_string();
+    let words: Vec<_> = words.map(|word| word.as_str().unwrap().replace(&own_port, &port.to_string())).collect();
+    command(&words[0]).args(&words[1..]).run().code == Some(0)
 }
 
 fn is_ready(container: &Value, port: u16) -> bool {

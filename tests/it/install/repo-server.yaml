@@ -35,3 +35,8 @@ spec:
     matchLabels: {app.kubernetes.io/name: argocd-repo-server}
   ingress:
     - ports: [{port: 8081}]
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: argocd-cm
