@@ -1,6 +1,6 @@
 //! `avp serve`, which is also what the name `argocd-cmp-server` runs.
 
-use std::path::PathBuf;
+use std::{fs, path::PathBuf};
 
 use clap::{Args, Parser};
 
@@ -65,6 +65,13 @@ impl Serve {
         if self.tracing.otlp_address.is_some_and(|address| !address.is_empty()) {
             tracing::warn!("an OTLP address is set, but avp sends no traces");
         }
+        if let Some(other) = other_upstream_program(&environment) {
+            tracing::warn!(
+                "{} is another program, so a plugin's command of that name runs it and not avp: remove the \
+                 volumeMount on that path, and the init container that fetches it (download-tools)",
+                other.display()
+            );
+        }
         let host = Host::Sidecar { discovers: plugins.iter().any(Plugin::discovers_placeholders) };
         let config = server::Config {
             plugins,
@@ -76,6 +83,14 @@ impl Serve {
         let engine = Engine::new(resolver, work_folder, Trust::Tenant)?.with_cache()?.for_argocd(host)?;
         Ok(server::serve(engine, config, stop).await?)
     }
+}
+
+/// argocd-vault-plugin's usual install mounts its own binary over the name under which the image has `avp`.
+fn other_upstream_program(environment: &Settings) -> Option<PathBuf> {
+    let found = which::which_in("argocd-vault-plugin", environment.get("PATH"), "/").ok()?;
+    let (own, other) = (fs::metadata(std::env::current_exe().ok()?).ok()?, fs::metadata(&found).ok()?);
+    // The size tells a link and a copy alike from another program, and needs neither file read.
+    (own.len() != other.len()).then_some(found)
 }
 
 /// The environment of a plugin's command. An `avp` that it starts is bound by the sidecar's policy and choices,

@@ -14,7 +14,7 @@ use super::{
     values::Values,
 };
 use crate::{
-    argocd::App,
+    argocd::{App, Purpose},
     diagnostic::Report,
     fill::{self, Options, digest::Digests},
     records::Render,
@@ -111,7 +111,8 @@ impl<'a> Job<'a> {
         // A chart that has seen the values themselves has hashed no placeholder.
         let digests = inputs.filter(|_| self.values.filled.is_none()).map(digests);
         let scanned = self.scan(streams, if_empty, digests).await?;
-        Ok(match slot {
+        // A viewer's drafts must not push out the live render, or a chart's random values would change.
+        Ok(match slot.filter(|_| self.app.purpose != Purpose::LocalDiff) {
             Some(slot) => slot.store(scanned, workers).await?,
             None => scanned,
         })

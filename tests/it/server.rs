@@ -1,6 +1,6 @@
 //! The sidecar itself: its sockets, its start, its logs and its metrics.
 
-use std::fs;
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::json;
 
@@ -62,6 +62,41 @@ fn a_command_that_calls_avp_is_under_the_sidecars_policy_and_is_warned_of() {
         Sidecar::avp().plugin_yaml(&own).args([format!("--policy={}/policy.yaml", dir.path().display())]).start();
     refused(sidecar.client("own").generate(&plain(PLACEHOLDER)), &["policy"]);
     assert!(sidecar.log().contains("the plugin own runs a command of its own"), "{}", sidecar.log());
+}
+
+#[test]
+fn a_command_is_under_the_policy_however_it_was_named_and_never_finds_one_in_the_repo() {
+    let dir = folder(&[
+        ("policy.yaml", "{version: 1, rules: []}"),
+        ("secrets.yaml", SECRETS),
+        ("avp.yaml", "AVP_POLICY: policy.yaml"),
+    ]);
+    let secrets = format!("--secrets={}/secrets.yaml", dir.path().display());
+    let own = plugin(json!({"generate": {"command": ["avp", "generate", "app.yaml", secrets]}}));
+    let open = "{version: 1, rules: [{projects: ['*'], allow: ['*']}]}";
+    let app = Upload::files(&[("app.yaml", &config_map(PLACEHOLDER)), ("policy.yaml", open)]);
+    let in_dir = || {
+        let mut serve = avp();
+        serve.current_dir(dir.path()).arg("serve");
+        Sidecar::from_command(serve).plugin_yaml(&own)
+    };
+    for (sidecar, cause) in [
+        (in_dir().args(["-c", "avp.yaml"]), "does not allow"),
+        (in_dir().env("AVP_POLICY", "policy.yaml"), "does not allow"),
+        (Sidecar::stock(&own).env("AVP_POLICY", "policy.yaml"), "an absolute path"),
+    ] {
+        refused(sidecar.start().client("own").generate(&app), &["policy", cause]);
+    }
+}
+
+#[test]
+fn it_warns_when_another_program_has_taken_upstreams_name() {
+    const WARNING: &str = "is another program";
+    assert!(!Sidecar::avp().start().log().contains(WARNING));
+    let dir = folder(&[("argocd-vault-plugin", "#!/bin/sh\n")]);
+    fs::set_permissions(dir.path().join("argocd-vault-plugin"), fs::Permissions::from_mode(0o755)).unwrap();
+    let log = Sidecar::avp().env("PATH", dir.path()).start().log();
+    assert!(log.contains(WARNING) && log.contains("download-tools"), "{log}");
 }
 
 #[test]

@@ -150,3 +150,28 @@ fn an_app_made_by_an_application_set_is_followed_and_a_preview_of_it_neither_hid
     let event = |name| format!("Requested a hard refresh: Secret {}/{name} has changed", install.namespace);
     assert_eq!(events, ["db", "db", "draft"].map(event));
 }
+
+#[test]
+fn a_rotation_is_followed_after_argocd_has_skipped_a_commit_for_manifest_generate_paths() {
+    let install = Install::new();
+    install.put("db", "first");
+    let sidecar = install.sidecar().start();
+    let world = World::start(install, sidecar, &[("web", "<path:db#key>")], &[HEAL_SOON]);
+    let (install, _watcher) = (&world.install, Process::spawn(&mut world.install.watcher()));
+    let paths = json!({"argocd.argoproj.io/manifest-generate-paths": "."});
+    world.create("web", |app| app["metadata"]["annotations"] = paths);
+    world.wait_for_live("web", "first");
+
+    for value in ["second", "third"] {
+        world.argo.wait_until_synced("web");
+        let commit = world.repo.write("elsewhere.txt", value).commit();
+        let refresh = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
+        install.cluster.patch(APPLICATION, "Application", &install.namespace, "web", &refresh);
+        world.argo.wait_for("web", |app| app["status"]["sync"]["revision"] == commit);
+        assert!(!world.sidecar.log().contains(&commit), "Argo CD rendered the commit:\n{}", world.sidecar.log());
+
+        install.put("db", value);
+        world.wait_for_live("web", value);
+        assert_eq!(install.wait_for_records("web", 1)[0]["source"]["commit"], commit);
+    }
+}

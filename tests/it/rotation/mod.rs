@@ -1,6 +1,7 @@
 //! A changed secret reaches the cluster by itself.
 
 mod controller;
+mod hydrator;
 mod records;
 #[cfg(feature = "vault")]
 mod vault;

@@ -1,9 +1,9 @@
 //! What sidecars record, and the watcher without a controller.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::world::*;
-use crate::support::*;
+use crate::{fixtures::CHART, support::*};
 
 fn upload(text: &str) -> Upload {
     Upload::files(&[("secret.yaml", &output("web", text))]).app("web").project("team")
@@ -111,7 +111,7 @@ fn a_commit_that_moves_a_placeholder_into_filled_values_leaves_every_secret_foll
     let sidecar = install.sidecar().start();
     let deploy = |commit: &str, values: &str, template: &str| {
         let chart = [
-            ("Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}"),
+            CHART,
             ("values.yaml", values),
             ("templates/secret.yaml", &output("web", template)),
         ];
@@ -134,4 +134,32 @@ fn a_commit_that_moves_a_placeholder_into_filled_values_leaves_every_secret_foll
     watcher.wait_until(|| !install.events("web").is_empty());
     let records = install.records_of("web");
     assert_eq!(Vec::from_iter(records.iter().map(|record| record["secrets"].as_array().unwrap().len())), [2]);
+}
+
+#[test]
+fn a_value_that_a_chart_builds_into_a_path_reaches_neither_the_record_nor_the_log() {
+    let install = Install::new();
+    for (secret, value) in [("pointer", "canaryname"), ("canaryname", "found"), ("user", "postgres"), ("postgres", "x")] {
+        install.put(secret, value);
+    }
+    let policy = write(temp_dir().keep().join("policy.yaml"), "{version: 1, mode: audit, rules: []}");
+    let mut sidecar = install.sidecar().env("AVP_POLICY", policy).start();
+    let render = |app: &str, values: &str, template: &str| {
+        let chart = [CHART, ("values.yaml", values), ("templates/secret.yaml", &output("web", template))];
+        let upload = Upload::files(&chart).app(app).parameters(json!([{"name": "fillValues", "string": "true"}]));
+        let text = sidecar.client("avp").generate(&upload).unwrap()[0]["stringData"]["key"].clone();
+        let secrets = install.wait_for_records(app, 1)[0]["secrets"].as_array().unwrap().clone();
+        let name = |secret: &Value| secret["path"].as_str().unwrap().split_once(':').unwrap().1.to_owned();
+        json!([text, Vec::from_iter(secrets.iter().map(name))])
+    };
+    let built = "<path:{{ .Values.a }}#key> <path:user#key> <path:pointer#{{ .Values.a | upper }} | default none>";
+    assert_eq!(render("built", "a: <path:pointer#key>", built), json!(["found postgres none", ["pointer", "user"]]));
+    // A path that is written in the chart is followed, though it is spelt like a value.
+    assert_eq!(render("alike", "a: <path:user#key>", "<path:postgres#key>"), json!(["x", ["postgres", "user"]]));
+
+    sidecar.process.signal(rustix::process::Signal::TERM);
+    sidecar.process.wait();
+    let (log, record) = (sidecar.log(), install.records_of("built")[0].to_string());
+    assert!(log.contains("audit: ") && log.contains(r#":***""#), "{log}");
+    assert!(!format!("{log}{record}").to_lowercase().contains("canary"), "{log}{record}");
 }

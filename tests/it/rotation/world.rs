@@ -124,7 +124,7 @@ impl World {
             repo.write(&format!("{name}/secret.yaml"), output(name, text));
         }
         repo.commit();
-        let server = RepoServer::start(sidecar.socket_dir());
+        let server = RepoServer::start_with_args(sidecar.socket_dir(), &["--plugin-use-manifest-generate-paths"]);
         let argo = Controller::start_with(install.cluster, &install.namespace, &server, flags);
         Self { argo, sidecar, repo, install, server }
     }

@@ -1,0 +1,74 @@
+//! What the source hydrator is answered. `rotation/hydrator.rs` runs the real one.
+
+use serde_json::json;
+
+use crate::{
+    fixtures::{PLACEHOLDER, SECRETS, chart, plain, plugin, refused, value},
+    support::{Sidecar, SidecarBuilder, Upload, find},
+};
+
+const CANNOT: &str = "cannot be left in the hydrated manifests";
+
+/// The hydrator knows no cluster.
+fn hydrating(upload: Upload) -> Upload {
+    upload.env("KUBE_VERSION", "").env("KUBE_API_VERSIONS", "")
+}
+
+fn serving(generate: &[&str]) -> SidecarBuilder {
+    Sidecar::avp().plugin_yaml(&plugin(json!({"generate": {"command": generate}})))
+}
+
+#[test]
+fn placeholders_stay_with_their_variables_expanded_and_no_store_is_needed() {
+    let sidecar = Sidecar::avp().start();
+    let app = plain("a <path:${ARGOCD_ENV_STAGE}:db#password | base64encode> b").env("ARGOCD_ENV_STAGE", "prod");
+    assert_eq!(value(sidecar.client("avp").generate(&hydrating(app))), "a <path:prod:db#password | base64encode> b");
+}
+
+#[test]
+fn a_placeholder_that_the_hydrated_branch_could_not_fill_is_refused_and_an_app_with_none_is_not() {
+    let as_is = |upload: Upload| upload;
+    type Edit = fn(Upload) -> Upload;
+    let cases: [(SidecarBuilder, &str, Edit, &str); 5] = [
+        (serving(&["avp", "generate", "."]), "own", as_is, "serve the plugin avp-auto"),
+        (serving(&["argocd-vault-plugin", "generate", "."]), "own", as_is, "runs as a plugin's command"),
+        (Sidecar::avp().env("AVP_TYPE", "sops"), "avp", as_is, "sops file"),
+        (
+            Sidecar::avp().env("AVP_APP_SETTINGS", "AVP_TYPE"),
+            "avp",
+            |upload| upload.env("ARGOCD_ENV_AVP_TYPE", "vault"),
+            "settings in plugin.env",
+        ),
+        (
+            Sidecar::avp().env("AVP_APP_SETTINGS", "AVP_LITERAL"),
+            "avp",
+            |upload| upload.env("ARGOCD_ENV_AVP_LITERAL", "true"),
+            "settings in plugin.env",
+        ),
+    ];
+    for (sidecar, name, edit, cause) in cases {
+        let sidecar = sidecar.start();
+        let hydrate = |text| sidecar.client(name).generate(&edit(hydrating(plain(text))));
+        refused(hydrate("<path:secrets.yaml#password>"), &[CANNOT, cause, "ConfigMap/app, data.v"]);
+        assert_eq!(value(hydrate("public")), "public", "{cause}");
+    }
+}
+
+#[test]
+fn fill_values_is_refused_if_the_values_hold_a_placeholder() {
+    let sidecar = Sidecar::avp().secrets(SECRETS).start();
+    let hydrate = |template, values| {
+        let app = chart(template, &[("values.yaml", values)]);
+        sidecar.client("avp").generate(&hydrating(app.parameters(json!([{"name": "fillValues", "string": "true"}]))))
+    };
+    refused(hydrate("{{ len .Values.a }}", "a: <path:db#password>"), &[CANNOT, "fillValues", "Helm values, a"]);
+    assert_eq!(value(hydrate(PLACEHOLDER, "a: public")), PLACEHOLDER);
+}
+
+#[test]
+fn a_template_needs_no_discovery_so_even_a_command_may_hydrate_one() {
+    let sidecar = serving(&["argocd-vault-plugin", "generate", "."]).env("AVP_DELIVERY", "cluster").start();
+    let secret = format!("{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, stringData: {{a: '{PLACEHOLDER}'}}}}");
+    let objects = sidecar.client("own").generate(&hydrating(Upload::files(&[("db.yaml", &secret)]))).unwrap();
+    assert_eq!(find(&objects, "Secret", "db.avp")["type"], "avp.kubernetes.io/template");
+}
