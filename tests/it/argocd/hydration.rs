@@ -68,7 +68,8 @@ fn fill_values_is_refused_if_the_values_hold_a_placeholder() {
 #[test]
 fn a_template_needs_no_discovery_so_even_a_command_may_hydrate_one() {
     let sidecar = serving(&["argocd-vault-plugin", "generate", "."]).env("AVP_DELIVERY", "cluster").start();
-    let secret = format!("{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, stringData: {{a: '{PLACEHOLDER}'}}}}");
+    let secret =
+        format!("{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, stringData: {{a: '{PLACEHOLDER}'}}}}");
     let objects = sidecar.client("own").generate(&hydrating(Upload::files(&[("db.yaml", &secret)]))).unwrap();
     assert_eq!(find(&objects, "Secret", "db.avp")["type"], "avp.kubernetes.io/template");
 }

@@ -110,11 +110,7 @@ fn a_commit_that_moves_a_placeholder_into_filled_values_leaves_every_secret_foll
     ["moved", "stays"].iter().for_each(|name| install.put(name, "first"));
     let sidecar = install.sidecar().start();
     let deploy = |commit: &str, values: &str, template: &str| {
-        let chart = [
-            CHART,
-            ("values.yaml", values),
-            ("templates/secret.yaml", &output("web", template)),
-        ];
+        let chart = [CHART, ("values.yaml", values), ("templates/secret.yaml", &output("web", template))];
         let upload = Upload::files(&chart).app("web").env("ARGOCD_ENV_HELM_ARGS", "--fill-values");
         sidecar.client("avp").generate(&upload.env("ARGOCD_APP_REVISION", commit)).unwrap();
         install.cluster.apply(&json!({
@@ -139,7 +135,8 @@ fn a_commit_that_moves_a_placeholder_into_filled_values_leaves_every_secret_foll
 #[test]
 fn a_value_that_a_chart_builds_into_a_path_reaches_neither_the_record_nor_the_log() {
     let install = Install::new();
-    for (secret, value) in [("pointer", "canaryname"), ("canaryname", "found"), ("user", "postgres"), ("postgres", "x")] {
+    for (secret, value) in [("pointer", "canaryname"), ("canaryname", "found"), ("user", "postgres"), ("postgres", "x")]
+    {
         install.put(secret, value);
     }
     let policy = write(temp_dir().keep().join("policy.yaml"), "{version: 1, mode: audit, rules: []}");

@@ -15,7 +15,8 @@ impl Vault {
     fn start() -> Self {
         let address = format!("127.0.0.1:{}", free_port());
         let config = write(temp_dir().keep().join("config.json"), r#"{"disable_clustering": true}"#);
-        let flags = ["server", "-dev", "-dev-root-token-id=root", "-dev-no-store-token", "-dev-listen-address", &address];
+        let flags =
+            ["server", "-dev", "-dev-root-token-id=root", "-dev-no-store-token", "-dev-listen-address", &address];
         let process = Process::spawn(command(tool("vault")).args(flags).arg("-config").arg(config));
         let vault = Self { _process: process, url: format!("http://{address}") };
         eventually("Vault takes secrets", || (vault.put("db", "first") && vault.put("other", "first")).then_some(()));

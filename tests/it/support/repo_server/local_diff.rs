@@ -5,8 +5,8 @@ use std::{path::Path, time::Duration};
 use futures::stream;
 use prost::Message;
 
-use super::{App, RepoServer, wire};
 use super::super::{Rendered, Upload, block_on, grpc};
+use super::{App, RepoServer, wire};
 
 /// Each message of the stream holds one of these.
 #[derive(Message)]
