@@ -10,11 +10,11 @@ use memchr::memmem::Finder;
 
 use super::{
     annotation,
-    encoding::{base64_run, is_base64},
+    encoded::{base64_run, is_base64},
     placeholder::OPENING,
 };
 
-/// Input that needs more decoding than this many times its length counts as a yes.
+/// A search decodes at most this many times the length of its input. Past that, it gives up and says yes.
 const EFFORT: usize = 64;
 
 const LENIENT_BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -118,7 +118,9 @@ fn unescape(bytes: &[u8]) -> Option<Vec<u8>> {
     })
 }
 
-/// The length of the escape that starts `bytes`, and its byte. What lies beyond one byte is no part of a search.
+/// The length of the escape that starts `bytes`, and the byte that it means.
+///
+/// Nothing that is searched for has a wider character, so one of those becomes `?`.
 fn escape(bytes: &[u8]) -> Option<(usize, Option<u8>)> {
     let hex = |start: usize, end: usize| {
         let digit = |code: u32, byte: &u8| Some(code << 4 | char::from(*byte).to_digit(16)?);

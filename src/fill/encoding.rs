@@ -1,12 +1,9 @@
-//! The encodings that a chart may have put over a placeholder: where they may stand in a text, and how to redo them.
-
-use std::{ops::Range, sync::LazyLock};
+//! The encodings that a chart may have put over a placeholder, and that its value therefore needs.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
-use regex::{Match, Regex};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use super::{budget::Budget, placeholder::candidates};
+use super::budget::Budget;
 use crate::{diagnostic::Diagnostic, manifest};
 
 #[derive(Clone, Copy)]
@@ -57,110 +54,4 @@ pub(super) fn quoted(text: &str, budget: &Budget) -> Result<String, Diagnostic> 
     };
     budget.room_for(text.chars().map(width).sum())?;
     Ok(manifest::quoted(text))
-}
-
-/// The length of `<path:a#b>` in base64, without its padding.
-const SHORTEST_BASE64: usize = 14;
-
-const IS_BASE64: [bool; 256] = {
-    let alphabet = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let (mut table, mut index) = ([false; 256], 0);
-    while index < alphabet.len() {
-        table[alphabet[index] as usize] = true;
-        index += 1;
-    }
-    table
-};
-
-pub(super) fn is_base64(byte: u8) -> bool {
-    IS_BASE64[usize::from(byte)]
-}
-
-/// The first run of base64 characters, at or after `from`, that is long enough to hold a placeholder.
-pub(super) fn base64_run(bytes: &[u8], mut from: usize) -> Option<Range<usize>> {
-    // Looking from the far end of each window skips most of the bytes of ordinary text.
-    while let Some(last) = bytes.get(from..from + SHORTEST_BASE64)?.iter().rposition(|byte| !is_base64(*byte)) {
-        from += last + 1;
-    }
-    Some(from..from + bytes[from..].iter().take_while(|byte| is_base64(**byte)).count())
-}
-
-/// The runs of base64 in `text`, each with its padding and without the tail of an escape before it.
-pub(super) fn base64_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let bytes = text.as_bytes();
-    std::iter::successors(base64_run(bytes, 0), |last| base64_run(bytes, last.end)).map(|run| {
-        let escape = match &bytes[run.start.saturating_sub(1)..] {
-            [b'\\', b'n' | b'r' | b't', ..] => 1,
-            [b'\\', b'u', b'0', ..] => 5,
-            [b'%', high, low, ..] if is_hex(*high, *low) => 2,
-            _ => 0,
-        };
-        let padding = bytes[run.end..].iter().take((4 - (run.len() - escape) % 4) % 4).take_while(|b| **b == b'=');
-        run.start + escape..run.end + padding.count()
-    })
-}
-
-/// Whether all of `text` is base64 broken into lines of one length, as kustomize and `base64` write it.
-pub(super) fn is_wrapped_base64(text: &str) -> bool {
-    let mut lines = text.lines().rev();
-    let last = lines.next().unwrap_or_default().len();
-    let width = lines.next().unwrap_or_default().len();
-    width >= last.max(SHORTEST_BASE64) && lines.all(|line| line.len() == width) && !is_value_a_line(text, width)
-}
-
-/// Results of `b64enc` on lines of their own can be of one length by chance.
-fn is_value_a_line(text: &str, width: usize) -> bool {
-    const USUAL_WIDTHS: [usize; 3] = [60, 64, 76];
-    let decode = |line| String::from_utf8(BASE64_STANDARD.decode(line).ok()?).ok();
-    let Some(lines) = text.lines().map(decode).collect::<Option<Vec<_>>>() else { return false };
-    let whole = |text: &str| candidates(text, false).filter(|found| found.parsed.is_ok()).count();
-    let none_is_cut = lines.iter().map(|line| whole(line)).sum::<usize>() == whole(&lines.concat());
-    let each_ends_in_one = || lines.iter().all(|line| whole(line) > 0 && line.ends_with('>'));
-    none_is_cut && (!USUAL_WIDTHS.contains(&width) || each_ends_in_one())
-}
-
-/// Each placeholder whose brackets `toJson` escaped, once or more, with one level of escapes undone.
-pub(super) fn json_fragments(text: &str, generic: bool) -> impl Iterator<Item = (Range<usize>, String)> {
-    static FRAGMENT: LazyLock<Regex> = LazyLock::new(|| {
-        let generic = r"(?-u:[\w.-])+ *(?:\|[^\n:]*?|\\*)";
-        Regex::new(&format!(r"\\+u003[cC](?:path:[^\n]*?|{generic})\\u003[eE]")).expect("the pattern is valid")
-    });
-    let is_wanted = move |found: &Match| generic || found.as_str().contains("path:");
-    FRAGMENT.find_iter(text).filter(is_wanted).filter_map(|found| {
-        // Each level doubles every backslash. Those beyond the lowest power of two are text before the bracket.
-        let backslashes = found.as_str().bytes().take_while(|byte| *byte == b'\\').count();
-        let span = found.start() + backslashes - (1 << backslashes.trailing_zeros())..found.end();
-        Some((span.clone(), serde_json::from_str(&format!("\"{}\"", &text[span])).ok()?))
-    })
-}
-
-/// The runs of URL characters in `text` that hold a `%XX`.
-pub(super) fn percent_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let bytes = text.as_bytes();
-    let in_run = |byte: &&u8| byte.is_ascii_alphanumeric() || b"%+-._~:/*".contains(byte);
-    let mut next = 0;
-    std::iter::from_fn(move || {
-        let at = next + memchr::memchr_iter(b'%', &bytes[next..]).find(|at| is_percent_escape(&bytes[next + at..]))?;
-        let start = at - bytes[next..at].iter().rev().take_while(in_run).count();
-        next = at + bytes[at..].iter().take_while(in_run).count();
-        Some(start..next)
-    })
-}
-
-pub(super) fn decode_percent(run: &str) -> Vec<u8> {
-    percent_decode(run.replace('+', " ").as_bytes()).collect()
-}
-
-/// Where in `run` each decoded byte starts, and then where the last one ends.
-pub(super) fn percent_offsets(run: &str) -> impl Iterator<Item = usize> {
-    let width = |at: usize| if is_percent_escape(&run.as_bytes()[at..]) { 3 } else { 1 };
-    std::iter::successors(Some(0), move |at| (*at < run.len()).then(|| at + width(*at)))
-}
-
-fn is_percent_escape(bytes: &[u8]) -> bool {
-    matches!(bytes, [b'%', high, low, ..] if is_hex(*high, *low))
-}
-
-fn is_hex(high: u8, low: u8) -> bool {
-    high.is_ascii_hexdigit() && low.is_ascii_hexdigit()
 }

@@ -9,7 +9,7 @@ pub(super) enum Format {
     Other,
 }
 
-/// A list, because a dot alone says nothing: `dex.config` and `.dockerconfigjson` hold documents.
+/// Not every other extension can count as text: keys such as `dex.config` and `.dockerconfigjson` hold documents.
 const OTHER_EXTENSIONS: &str = "bash bat cer cfg cmd cnf conf crt css csv cue env fish go groovy hcl htm html http \
     ini j2 java js jsonnet key ldif libsonnet lua md mjs pem php pl properties ps1 pub py rb rego service sh sql svg \
     tf tfvars tmpl toml tpl ts txt vcl xml zsh";

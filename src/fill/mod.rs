@@ -1,6 +1,6 @@
 //! Finding and filling placeholders. Pure functions.
 //!
-//! `walk` visits each string of an object. `template` works out, with no value at hand, where the string's
+//! `walk` visits each string of an object. `plan` works out, with no value at hand, where the string's
 //! placeholders are and which encodings and documents lie around them. `scan` lists them, and `substitute` puts the
 //! values in their places.
 //!
@@ -14,18 +14,20 @@ mod context;
 mod detect;
 pub(crate) mod digest;
 mod document;
+mod encoded;
 mod encoding;
 mod filling;
 mod flaw;
 mod format;
 mod holes;
 mod jsonpath;
+mod location;
 pub(crate) mod modifier;
 mod options;
 pub(crate) mod placeholder;
+mod plan;
 mod rewrite;
 mod scan;
-mod scope;
 mod substitute;
 mod template;
 #[cfg(test)]
@@ -40,9 +42,9 @@ use serde_json::Value;
 pub(crate) use self::{
     detect::mentions,
     flaw::{BAD_MODIFIER, MALFORMED, UNCLOSED},
+    location::UNEXPANDED_TEMPLATE,
     options::Options,
     scan::Scan,
-    scope::UNEXPANDED_TEMPLATE,
     substitute::Source,
     variables::{BAD_VARIABLE, UNSET_VARIABLE, has_variable},
     walk::Fault,

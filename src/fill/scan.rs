@@ -4,9 +4,9 @@ use super::{
     budget::Budget,
     context::Context,
     holes::Hole,
+    location::Location,
     options::Options,
-    scope::Scope,
-    template,
+    plan::plan,
     walk::{Change, Cursor, Visitor, Walk},
 };
 use crate::{
@@ -37,13 +37,13 @@ impl<'a> Scanner<'a> {
         Self { options, budget: Budget::new(&options.limits), references: Vec::new() }
     }
 
-    fn add(&mut self, hole: &Hole, removable: bool, context: Context, scope: &Scope) -> Result<(), Diagnostic> {
+    fn add(&mut self, hole: &Hole, removable: bool, context: Context, location: &Location) -> Result<(), Diagnostic> {
         let found = hole.placeholder(removable)?;
-        let secret = scope.secret(found, &hole.source)?;
-        let place = scope.place();
+        let secret = location.secret(found, &hole.source)?;
+        let place = location.place();
         self.options.limits.placeholders.check(self.references.len() + 1)?;
         self.budget.keep(size_of::<Reference>() + secret.size() + place.size())?;
-        let may_lack = found.may_lack().max(scope.may_lack(context));
+        let may_lack = found.may_lack().max(location.may_lack(context));
         self.references.push(Reference {
             secret,
             key: found.key.clone(),
@@ -57,13 +57,13 @@ impl<'a> Scanner<'a> {
 
 impl Visitor for Scanner<'_> {
     fn string(&mut self, text: &str, context: Context, cursor: &mut Cursor) -> Result<Change, Diagnostic> {
-        let Some((template, holes)) = template::plan(text, context, self.options)? else { return Ok(Change::Keep) };
+        let Some((template, holes)) = plan(text, context, self.options)? else { return Ok(Change::Keep) };
         let removable = template.is_removable(context);
         for hole in holes.used() {
             if cursor.has_given_up() {
                 break;
             }
-            if let Err(fault) = self.add(hole, removable, context, &cursor.scope) {
+            if let Err(fault) = self.add(hole, removable, context, &cursor.location) {
                 cursor.fault(fault, Some(&hole.source));
             }
         }

@@ -9,11 +9,12 @@ use super::{
     encoding::{self, Encoding},
     filling::{self, Filling},
     holes::Hole,
+    location::{Location, Step},
     modifier::{Modifier, printed},
     options::Options,
     placeholder::Placeholder,
-    scope::{Scope, Step},
-    template, variables,
+    plan::plan,
+    variables,
     walk::{Change, Cursor, Visitor},
     writer::Writer,
 };
@@ -40,12 +41,12 @@ pub(super) struct Substituter<'a> {
 
 impl Visitor for Substituter<'_> {
     fn string(&mut self, text: &str, context: Context, cursor: &mut Cursor) -> Result<Change, Diagnostic> {
-        let Some((template, holes)) = template::plan(text, context, self.options)? else { return Ok(Change::Keep) };
+        let Some((template, holes)) = plan(text, context, self.options)? else { return Ok(Change::Keep) };
         let removable = template.is_removable(context);
         let (mut fillings, mut size, mut is_whole) = (Vec::new(), 0, true);
         for hole in &holes.all {
             let wanted = hole.used && !cursor.has_given_up();
-            let filling = if wanted { self.look_up(hole, removable, context, &cursor.scope) } else { Ok(None) };
+            let filling = if wanted { self.look_up(hole, removable, context, &cursor.location) } else { Ok(None) };
             let filling = filling.unwrap_or_else(|fault| {
                 cursor.fault(fault, Some(&hole.source));
                 None
@@ -65,7 +66,7 @@ impl Visitor for Substituter<'_> {
         let value = writer.value(&template).and_then(|value| {
             self.budget.keep(filling::size(&value))?;
             if context.is_field {
-                self.fit(value, &mut cursor.scope)
+                self.fit(value, &mut cursor.location)
             } else {
                 Ok(encoding::text(&printed(value))?.into())
             }
@@ -93,15 +94,15 @@ impl<'a> Substituter<'a> {
         hole: &Hole,
         removable: bool,
         context: Context,
-        scope: &Scope,
+        location: &Location,
     ) -> Result<Option<Filling>, Diagnostic> {
         let found = hole.placeholder(removable)?;
-        let secret = scope.secret(found, &hole.source)?;
+        let secret = location.secret(found, &hole.source)?;
         self.budget.work(secret.size())?;
-        let salt = Salt { secret: &secret, key: &found.key, object: scope.object.as_ref() };
+        let salt = Salt { secret: &secret, key: &found.key, object: location.object.as_ref() };
         let filling = variables::refuse_unexpanded(&secret, &found.key).and_then(|()| match self.source {
             Source::Mask => Filling::mask(found, salt, &mut self.budget).map(Some),
-            Source::Values(secrets) => self.read(found, secrets.get(&secret), salt, context, scope),
+            Source::Values(secrets) => self.read(found, secrets.get(&secret), salt, context, location),
         });
         filling.map_err(|fault| blame(fault, std::iter::once(hole)))
     }
@@ -112,12 +113,12 @@ impl<'a> Substituter<'a> {
         values: Option<&Values>,
         salt: Salt,
         context: Context,
-        scope: &Scope,
+        location: &Location,
     ) -> Result<Option<Filling>, Diagnostic> {
         let value = match values {
             Some(values) if found.key == ALL_KEYS => {
                 let picks = found.modifiers.iter().any(|modifier| matches!(modifier, Modifier::JsonPath(_)));
-                Some(self.all_keys(values, scope.is_base64_mapping() && !picks)?)
+                Some(self.all_keys(values, location.is_base64_mapping() && !picks)?)
             }
             _ => values.and_then(|values| values.get(&found.key)).cloned(),
         };
@@ -130,7 +131,7 @@ impl<'a> Substituter<'a> {
         if let Some((text, later)) = found.default_text() {
             return Filling::new(SecretValue::Bytes(text.into()), later, salt, &mut self.budget).map(Some);
         }
-        if found.is_optional() || values.is_some() && scope.may_lack(context) == MayLack::Key {
+        if found.is_optional() || values.is_some() && location.may_lack(context) == MayLack::Key {
             return Ok(None);
         }
         Err(Diagnostic::new(Kind::NotFound, format!("secret {} {why}", clip(&salt.secret.to_string())))
@@ -161,27 +162,27 @@ impl<'a> Substituter<'a> {
     }
 
     /// Gives a value the type that its field needs.
-    fn fit(&mut self, value: SecretValue, scope: &mut Scope) -> Result<Value, Diagnostic> {
+    fn fit(&mut self, value: SecretValue, location: &mut Location) -> Result<Value, Diagnostic> {
         match value {
-            SecretValue::Typed(Value::Object(map)) if scope.holds_only_strings() && scope.keeps_types() => {
-                scope.path.push(Step::Index(0));
-                let fitted = map.into_iter().map(|(key, value)| Ok((key, self.fit(value.into(), scope)?))).collect();
-                scope.path.pop();
+            SecretValue::Typed(Value::Object(map)) if location.holds_only_strings() && location.keeps_types() => {
+                location.path.push(Step::Index(0));
+                let fitted = map.into_iter().map(|(key, value)| Ok((key, self.fit(value.into(), location)?))).collect();
+                location.path.pop();
                 fitted
             }
-            value if scope.is_data_mapping() && self.is_masking() => {
+            value if location.is_data_mapping() && self.is_masking() => {
                 let stand_in = encoding::text(&printed(value))?.to_owned();
                 let entry = Map::from_iter([(stand_in.clone(), stand_in.into())]);
-                self.fit(SecretValue::Typed(entry.into()), scope)
+                self.fit(SecretValue::Typed(entry.into()), location)
             }
-            _ if scope.is_data_mapping() => {
+            _ if location.is_data_mapping() => {
                 Err(Diagnostic::input("this field must be a mapping, and once filled it is not")
                     .help("write <path:PATH#*> alone for every key of a secret, or add | jsonParse or | yamlParse"))
             }
-            SecretValue::Typed(value) if scope.keeps_types() => Ok(value),
+            SecretValue::Typed(value) if location.keeps_types() => Ok(value),
             value => {
                 let mut bytes = printed(value);
-                if scope.is_base64_field() && decode_base64(&bytes).is_none() {
+                if location.is_base64_field() && decode_base64(&bytes).is_none() {
                     if !self.is_masking() {
                         return Err(Diagnostic::input("this field must be base64, and once filled it is not")
                             .help("add | base64encode, or move the entry to a Secret's stringData"));

@@ -59,7 +59,7 @@ impl Surroundings {
     }
 
     pub(super) fn check(&self, value: &[u8]) -> Result<(), Diagnostic> {
-        if !self.spoils(&String::from_utf8_lossy(value)) {
+        if !self.is_broken_by(&String::from_utf8_lossy(value)) {
             return Ok(());
         }
         let message = format!(
@@ -70,7 +70,7 @@ impl Surroundings {
             .help("correct that line, or add | quote, | jsonEscape (between double quotes), | indent N or | raw"))
     }
 
-    fn spoils(&self, value: &str) -> bool {
+    fn is_broken_by(&self, value: &str) -> bool {
         const BREAKS: [char; 2] = ['\n', '\r'];
         let unended = if self.ends_line { value.trim_end_matches(BREAKS) } else { value };
         match self.within {

@@ -11,8 +11,8 @@ use super::{
     holes::Hole,
     options::Options,
     placeholder::Placeholder,
+    plan::plan,
     rewrite::{Respelt, rewrite},
-    template,
     walk::{Change, Cursor, Visitor},
     writer::Writer,
 };
@@ -65,14 +65,14 @@ impl Visitor for Expander<'_> {
     const VALIDATES: bool = false;
 
     fn string(&mut self, text: &str, context: Context, cursor: &mut Cursor) -> Result<Change, Diagnostic> {
-        if context.is_field && cursor.scope.is_path_annotation() && holds_variable(text) {
+        if context.is_field && cursor.location.is_path_annotation() && holds_variable(text) {
             return Ok(Change::Set(self.path(text.trim(), text)?.into()));
         }
-        let Some((template, holes)) = template::plan(text, context, self.options)? else { return Ok(Change::Keep) };
+        let Some((template, holes)) = plan(text, context, self.options)? else { return Ok(Change::Keep) };
         let mut respelt = Respelt::new();
         for (index, hole) in holes.all.iter().enumerate().filter(|(_, hole)| hole.used) {
             let Ok(found) = &hole.parsed else { continue };
-            match self.placeholder(hole, found, cursor.scope.annotations.version.as_deref()) {
+            match self.placeholder(hole, found, cursor.location.annotations.version.as_deref()) {
                 Ok(source) => respelt.extend(source.map(|source| (index, source))),
                 Err(fault) => cursor.fault(fault, Some(&hole.source)),
             }

@@ -7,7 +7,7 @@ use super::{
     context::Context,
     detect,
     format::Format,
-    scope::{Scope, Step},
+    location::{Location, Step},
 };
 use crate::{
     diagnostic::{Diagnostic, Kind, Report},
@@ -23,8 +23,8 @@ pub(super) trait Visitor {
     const VALIDATES: bool = true;
 
     /// A quick test that lets most strings go before anything is worked out for them.
-    fn may_change(&self, text: &str, scope: &Scope) -> bool {
-        scope.annotations.path.is_some() || detect::may_hold(text.as_bytes())
+    fn may_change(&self, text: &str, location: &Location) -> bool {
+        location.annotations.path.is_some() || detect::may_hold(text.as_bytes())
     }
 
     fn string(&mut self, text: &str, context: Context, cursor: &mut Cursor) -> Result<Change, Diagnostic>;
@@ -52,14 +52,14 @@ pub(crate) struct Fault {
 /// Where a walk stands, and what has gone wrong so far.
 #[derive(Default)]
 pub(super) struct Cursor<'a> {
-    pub(super) scope: Scope<'a>,
+    pub(super) location: Location<'a>,
     pub(super) faults: Vec<Fault>,
 }
 
 impl Cursor<'_> {
     pub(super) fn fault(&mut self, diagnostic: Diagnostic, source: Option<&str>) {
         if !self.has_given_up() {
-            let diagnostic = diagnostic.at_place(self.scope.place());
+            let diagnostic = diagnostic.at_place(self.location.place());
             self.faults.push(Fault { diagnostic, source: source.map(str::to_owned) });
         }
     }
@@ -86,17 +86,17 @@ impl<'a, V: Visitor> Walk<'a, V> {
 
     /// Like the two below, `None` if nothing changes.
     pub(super) fn manifest(&mut self, manifest: &'a Manifest) -> Option<Value> {
-        self.cursor.scope.file = manifest.source.as_deref();
+        self.cursor.location.file = manifest.source.as_deref();
         self.object(&manifest.object).into_value()
     }
 
     pub(super) fn values(&mut self, name: &'a str, values: &'a Value) -> Option<Value> {
-        self.cursor.scope = Scope::of_file(name);
+        self.cursor.location = Location::of_file(name);
         self.value(values).into_value()
     }
 
     pub(super) fn text(&mut self, name: &'a str, text: &str) -> Option<String> {
-        self.cursor.scope = Scope::of_file(name);
+        self.cursor.location = Location::of_file(name);
         self.untyped(text, Format::of(name))
     }
 
@@ -116,12 +116,12 @@ impl<'a, V: Visitor> Walk<'a, V> {
     }
 
     fn object(&mut self, object: &'a Value) -> Change {
-        let scope = Scope::of_object(object, self.cursor.scope.file);
-        let outer = std::mem::replace(&mut self.cursor.scope, scope);
-        let scope = &self.cursor.scope;
-        let change = if scope.annotations.ignore {
+        let location = Location::of_object(object, self.cursor.location.file);
+        let outer = std::mem::replace(&mut self.cursor.location, location);
+        let location = &self.cursor.location;
+        let change = if location.annotations.ignore {
             Change::Keep
-        } else if V::VALIDATES && scope.annotations.remove_missing && !scope.holds_only_strings() {
+        } else if V::VALIDATES && location.annotations.remove_missing && !location.holds_only_strings() {
             let message = format!("{} works only on a Secret or a ConfigMap", annotation::REMOVE_MISSING);
             let help = "remove the annotation, and add | optional to each placeholder that may be missing";
             self.cursor.fault(Diagnostic::input(message).help(help), None);
@@ -129,14 +129,14 @@ impl<'a, V: Visitor> Walk<'a, V> {
         } else {
             self.value(object)
         };
-        self.cursor.scope = outer;
+        self.cursor.location = outer;
         change
     }
 
     fn value(&mut self, value: &'a Value) -> Change {
         match value {
-            Value::String(text) if self.visitor.may_change(text, &self.cursor.scope) => {
-                self.string(text, self.cursor.scope.value_context())
+            Value::String(text) if self.visitor.may_change(text, &self.cursor.location) => {
+                self.string(text, self.cursor.location.value_context())
             }
             Value::Array(items) => self.array(items),
             Value::Object(map) => self.mapping(map),
@@ -147,10 +147,10 @@ impl<'a, V: Visitor> Walk<'a, V> {
     fn array(&mut self, items: &'a [Value]) -> Change {
         let mut changed: Option<Vec<Value>> = None;
         for (index, item) in items.iter().enumerate() {
-            self.cursor.scope.path.push(Step::Index(index));
-            let is_object = self.cursor.scope.is_list_item() && item["kind"].is_string();
+            self.cursor.location.path.push(Step::Index(index));
+            let is_object = self.cursor.location.is_list_item() && item["kind"].is_string();
             let change = if is_object { self.object(item) } else { self.value(item) };
-            self.cursor.scope.path.pop();
+            self.cursor.location.path.pop();
             match (change, &mut changed) {
                 (Change::Keep, Some(changed)) => changed.push(item.clone()),
                 (Change::Keep, None) => {}
@@ -163,9 +163,9 @@ impl<'a, V: Visitor> Walk<'a, V> {
     fn mapping(&mut self, map: &'a Map<String, Value>) -> Change {
         let mut changes = Vec::new();
         for (key, value) in map {
-            self.cursor.scope.path.push(Step::Key(key));
+            self.cursor.location.path.push(Step::Key(key));
             let (new_key, change) = (self.key(key), self.value(value));
-            self.cursor.scope.path.pop();
+            self.cursor.location.path.pop();
             if new_key.is_some() || !matches!(change, Change::Keep) {
                 changes.push((key, new_key, change));
             }
@@ -202,7 +202,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
             let message = "a space after <path: has made YAML cut a placeholder into a key and a value";
             self.cursor.fault(Diagnostic::input(message).help("remove the space"), None);
         }
-        self.visitor.may_change(key, &self.cursor.scope).then(|| self.untyped(key, Format::Other))?
+        self.visitor.may_change(key, &self.cursor.location).then(|| self.untyped(key, Format::Other))?
     }
 
     /// A key or a whole file, which stays text and cannot be removed.

@@ -9,6 +9,7 @@ use crate::{
     diagnostic::Diagnostic,
     fill::{
         budget::Budget,
+        encoded,
         encoding::{self, Encoding},
     },
     limits::Limits,
@@ -52,7 +53,7 @@ impl Search<'_> {
         if text.len() < SHORTEST || self.limits.encodings.check(depth).is_err() {
             return Ok(None);
         }
-        if encoding::is_wrapped_base64(text.trim_end()) {
+        if encoded::is_wrapped_base64(text.trim_end()) {
             return self.base64(text.trim_end(), depth);
         }
         let mut changed = None;
@@ -87,7 +88,7 @@ impl Search<'_> {
     }
 
     fn base64_words(&mut self, text: &str, depth: usize) -> Replaced {
-        let runs = encoding::base64_runs(text).filter(|run| run.len() > SHORTEST);
+        let runs = encoded::base64_runs(text).filter(|run| run.len() > SHORTEST);
         replace_spans(text, runs, |run| self.base64(run, depth))
     }
 
@@ -101,7 +102,7 @@ impl Search<'_> {
         static BCRYPT: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"%242[aby]%2410%24(?:[.A-Za-z0-9]|%2F){53}").expect("the pattern is valid"));
         replace_spans(text, BCRYPT.find_iter(text).map(|found| found.range()), |encoded| {
-            let Some(changed) = self.plain(&String::from_utf8_lossy(&encoding::decode_percent(encoded)), depth)? else {
+            let Some(changed) = self.plain(&String::from_utf8_lossy(&encoded::decode_percent(encoded)), depth)? else {
                 return Ok(None);
             };
             let encoded = Encoding::Percent.apply(changed.as_bytes(), &Budget::new(self.limits))?;

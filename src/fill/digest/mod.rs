@@ -15,8 +15,8 @@ use self::{
 use super::{
     bcrypt::LONGEST_PASSWORD,
     context::{Context, Generic},
+    location::Location,
     options::Options,
-    scope::Scope,
     walk::{Change, Cursor, Visitor, Walk},
 };
 use crate::{
@@ -74,7 +74,7 @@ struct Restorer<'a> {
 impl Visitor for Restorer<'_> {
     const VALIDATES: bool = false;
 
-    fn may_change(&self, text: &str, _: &Scope) -> bool {
+    fn may_change(&self, text: &str, _: &Location) -> bool {
         text.len() >= find::SHORTEST
     }
 
@@ -82,17 +82,17 @@ impl Visitor for Restorer<'_> {
         if !context.is_field {
             return Ok(Change::Keep);
         }
-        let (scope, limits) = (&cursor.scope, &self.options.limits);
-        let with_sha = scope.is_in_data() || scope.is_env_value();
+        let (location, limits) = (&cursor.location, &self.options.limits);
+        let with_sha = location.is_in_data() || location.is_env_value();
         let generic = context.generic != Generic::None;
-        let restored = find::replace(text, with_sha, limits, &mut |found| self.placeholder(found, generic, scope))?;
+        let restored = find::replace(text, with_sha, limits, &mut |found| self.placeholder(found, generic, location))?;
         Ok(restored.map_or(Change::Keep, |text| Change::Set(text.into())))
     }
 }
 
 impl Restorer<'_> {
     /// What stands in place of something found, if it was made from a placeholder.
-    fn placeholder(&mut self, found: Found, generic: bool, scope: &Scope) -> Result<Option<String>, Diagnostic> {
+    fn placeholder(&mut self, found: Found, generic: bool, location: &Location) -> Result<Option<String>, Diagnostic> {
         let (known, limits) = (self.digests.known()?, &self.options.limits);
         let (value, modifier) = match found {
             Found::Bcrypt(hash) => match known.behind_bcrypt(hash, generic, &*self.digests.is_input, limits)? {
@@ -101,12 +101,12 @@ impl Restorer<'_> {
             },
             Found::Sha(digest) => match known.behind_sha(digest, generic) {
                 // Outside a Secret's or ConfigMap's data, it is usually a checksum that restarts pods.
-                Some((value, _)) if !scope.is_in_data() => {
-                    self.left_in_env.extend(value.is_placeholder.then(|| scope.place()));
+                Some((value, _)) if !location.is_in_data() => {
+                    self.left_in_env.extend(value.is_placeholder.then(|| location.place()));
                     return Ok(None);
                 }
                 // So is the digest of a longer text, unless a Secret holds it.
-                Some((value, modifier)) if value.is_placeholder || scope.is_secret() => (value, modifier),
+                Some((value, modifier)) if value.is_placeholder || location.is_secret() => (value, modifier),
                 _ => return Ok(None),
             },
             Found::UserRefused => {

@@ -1,10 +1,10 @@
-//! YAML and JSON inside a string: recognised, filled one scalar at a time, and parsed again as proof.
+//! YAML and JSON inside a string: recognised, filled one scalar at a time, and parsed again to verify the result.
 
 mod guess;
 mod json;
-mod proof;
 mod rewrite;
 mod scalar;
+mod verify;
 mod write;
 
 use std::{collections::BTreeSet, ops::Range};
@@ -14,7 +14,8 @@ use super::{
     format::Format,
     holes::Holes,
     placeholder::{self, Flaw},
-    template::{Builder, Built, Template},
+    plan::Planner,
+    template::{Built, Template},
 };
 use crate::{
     diagnostic::Kind,
@@ -66,35 +67,35 @@ struct Position {
     in_flow: bool,
 }
 
-pub(super) fn recognise(builder: &mut Builder, text: &str, context: Context) -> Built<Recognised> {
+pub(super) fn recognise(planner: &mut Planner, text: &str, context: Context) -> Built<Recognised> {
     let may_be_yaml = context.format != Format::Unknown || text.contains('\n');
     if context.format == Format::Other || !may_be_yaml && !json::starts_like(text) {
         return Ok(Recognised::Text);
     }
-    let first_hole = builder.holes.all.len();
-    let skeleton = tokenise(builder, text, context.unless_markup(text).generic)?;
-    let own_holes = first_hole..builder.holes.all.len();
-    let limits = &builder.options.limits;
+    let first_hole = planner.holes.all.len();
+    let skeleton = tokenise(planner, text, context.unless_markup(text).generic)?;
+    let own_holes = first_hole..planner.holes.all.len();
+    let limits = &planner.options.limits;
     let is_guess = context.format == Format::Unknown;
-    let parsed = if json::is_document(text, &skeleton, context.format, &builder.holes) {
+    let parsed = if json::is_document(text, &skeleton, context.format, &planner.holes) {
         Some((Syntax::Json, json::parse(&skeleton, limits).map_err(|error| error.fault)?, None))
     } else if may_be_yaml {
-        let found = yaml(&skeleton, &mut builder.holes, limits)?;
+        let found = yaml(&skeleton, &mut planner.holes, limits)?;
         let found = found.filter(|(roots, _)| !is_guess || !guess::is_script(text, roots));
         found.map(|(roots, commented)| (Syntax::Yaml, roots, commented))
     } else {
         None
     };
     let Some((syntax, roots, commented)) = parsed else {
-        builder.holes.all.truncate(first_hole);
+        planner.holes.all.truncate(first_hole);
         return Ok(broken_line(&skeleton, context.format, limits).map_or(Recognised::Text, Recognised::Broken));
     };
     let skeleton = commented.unwrap_or(skeleton);
-    let in_comments = if is_guess { guess::holes_beside_text(&skeleton, &builder.holes) } else { BTreeSet::new() };
-    let mut finder = Finder { builder, skeleton: &skeleton, inner: context.inner(), edits: Vec::new(), in_comments };
+    let in_comments = if is_guess { guess::holes_beside_text(&skeleton, &planner.holes) } else { BTreeSet::new() };
+    let mut finder = Finder { planner, skeleton: &skeleton, inner: context.inner(), edits: Vec::new(), in_comments };
     roots.iter().try_for_each(|root| finder.visit(root, Format::Unknown, Position::default()))?;
     let Finder { edits, in_comments, .. } = finder;
-    in_comments.iter().for_each(|index| builder.holes.all[*index].used = true);
+    in_comments.iter().for_each(|index| planner.holes.all[*index].used = true);
     Ok(Recognised::Document(Box::new(Document { syntax, skeleton, roots, edits, own_holes, in_comments })))
 }
 
@@ -121,25 +122,28 @@ impl Document {
     }
 }
 
-fn tokenise(builder: &mut Builder, text: &str, generic: Generic) -> Built<String> {
+fn tokenise(planner: &mut Planner, text: &str, generic: Generic) -> Built<String> {
     let (mut skeleton, mut copied) = (String::new(), 0);
-    for found in builder.holes.candidates(text, generic) {
+    for found in planner.holes.candidates(text, generic) {
         let source = &text[found.span.clone()];
-        // Its escapes may be the scalar's, so it is read once they are undone.
+        // A backslash or a doubled quote may be an escape of the scalar around it. Such a placeholder gets no token,
+        // and is found later in the parsed scalar.
         let is_escaped = source.starts_with(placeholder::OPENING) && (source.contains('\\') || source.contains("''"));
         if is_escaped || found.parsed.as_ref().is_err_and(Flaw::may_be_text) {
             continue;
         }
-        let index = builder.add(source, found.parsed, false)?;
+        let index = planner.add(source, found.parsed, false)?;
         skeleton += &text[copied..found.span.start];
-        skeleton += &builder.holes.token(index);
+        skeleton += &planner.holes.token(index);
         copied = found.span.end;
     }
     Ok(skeleton + &text[copied..])
 }
 
-/// A line such as `<path:a#b | indent 2>` may stand for whole entries. The rest is still a document without it.
-/// If so, the roots come with the text that they were read from, in which such lines are comments.
+/// The roots of `skeleton`, if it is YAML.
+///
+/// A line such as `<path:a#b | indent 2>` may stand for whole entries, and then the text does not parse. It is tried
+/// again with such lines turned into comments, and that text is returned with the roots.
 fn yaml(skeleton: &str, holes: &mut Holes, limits: &Limits) -> Built<Option<(Vec<Node>, Option<String>)>> {
     if let Some(roots) = collections(skeleton, holes, limits)? {
         return Ok(Some((roots, None)));
@@ -177,7 +181,7 @@ fn collections(text: &str, holes: &Holes, limits: &Limits) -> Built<Option<Vec<N
     Ok(is_document.then_some(roots))
 }
 
-/// `&<path:a#b>` and the like parse only because a token stands there.
+/// Whether a token is an anchor, alias or tag, as in `&<path:a#b>`. Such text is no YAML with the placeholder in it.
 fn is_named_by_token(node: &Node, holes: &Holes) -> bool {
     let has_token = |name: &String| holes.tokens(name).next().is_some();
     node.anchor.iter().chain(&node.tag).any(has_token)
@@ -191,18 +195,19 @@ fn is_named_by_token(node: &Node, holes: &Holes) -> bool {
         }
 }
 
+/// Finds the scalars of a document that hold placeholders.
 struct Finder<'a, 'b> {
-    builder: &'a mut Builder<'b>,
+    planner: &'a mut Planner<'b>,
     skeleton: &'a str,
     inner: Context,
     edits: Vec<Edit>,
-    /// Loses each hole that turns up in a scalar.
+    /// Starts with every hole that may be in a comment. Each one that is found in a scalar is taken out.
     in_comments: BTreeSet<usize>,
 }
 
 impl Finder<'_, '_> {
     fn visit(&mut self, node: &Node, format: Format, position: Position) -> Built<()> {
-        self.builder.count_node(node.text().unwrap_or_default())?;
+        self.planner.count_node(node.text().unwrap_or_default())?;
         let in_flow = position.in_flow || tree::is_flow(node, self.skeleton);
         match &node.shape {
             Shape::Alias(_) => {}
@@ -219,11 +224,11 @@ impl Finder<'_, '_> {
                 }
             }
             Shape::Scalar { text, style } => {
-                for (_, index) in self.builder.holes.tokens(text) {
+                for (_, index) in self.planner.holes.tokens(text) {
                     self.in_comments.remove(&index);
                 }
                 let context = Context { format, double_quoted: *style == Style::DoubleQuoted, ..self.inner };
-                if let Some(template) = self.builder.string(text, context)? {
+                if let Some(template) = self.planner.string(text, context)? {
                     let (span, text, tagged) = (node.span.clone(), text.clone(), node.tag.is_some());
                     self.edits.push(Edit { span, text, style: *style, tagged, position, template });
                 }

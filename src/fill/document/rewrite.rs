@@ -2,8 +2,8 @@
 
 use super::{
     Document,
-    proof::{self, Want},
     scalar::Scalar,
+    verify::{self, Expected},
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -22,7 +22,7 @@ impl Document {
         // Only a placeholder that is encoded or escaped changes its scalar. The others are tokens in it.
         for edit in &self.edits {
             let Some(changed) = rewrite(&edit.template, respelt, writer)? else {
-                wants.push(Want::Text(edit.text.clone()));
+                wants.push(Expected::Text(edit.text.clone()));
                 continue;
             };
             let want = encoding::text(&changed)?;
@@ -30,13 +30,13 @@ impl Document {
             text += &self.skeleton[copied..edit.span.start];
             text += &scalar.in_style(want)?.map_or_else(|| scalar.quoted(want), Ok)?;
             copied = edit.span.end;
-            wants.push(Want::Text(want.to_owned()));
+            wants.push(Expected::Text(want.to_owned()));
         }
         if copied == 0 && respelt.range(self.own_holes.clone()).next().is_none() {
             return Ok(None);
         }
         text += &self.skeleton[copied..];
-        if copied > 0 && !proof::holds(self, &wants, &text, writer)? {
+        if copied > 0 && !verify::reads_as_expected(self, &wants, &text, writer)? {
             return Err(Diagnostic::input("a variable cannot be expanded without changing the embedded document")
                 .help("put the placeholder in double quotes"));
         }

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Strings to Kubernetes' reader, but times, dates, numbers or operators to others that may read the document.
-static DOUBTFUL: LazyLock<Regex> = LazyLock::new(|| {
+static AMBIGUOUS: LazyLock<Regex> = LazyLock::new(|| {
     let time = r"[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?";
     let number = r"0x[0-9a-fA-F_]+|0o[0-7_]+|0b[01_]+|[0-9]+|[0-9.]+[eE][-+]?[0-9]+";
     let date = r"[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}([Tt ] *[0-9]{1,2}:.*)?";
@@ -41,7 +41,7 @@ impl Scalar<'_> {
         if want.contains(|c| needs_escape(c) && c != '\n' && c != '\t') {
             return Ok(None);
         }
-        if let Some(source) = self.as_it_is()?.filter(|source| self.reads_as(source, want)) {
+        if let Some(source) = self.with_values()?.filter(|source| self.reads_as(source, want)) {
             return Ok(Some(source));
         }
         let rewritten = match self.edit.style {
@@ -73,7 +73,7 @@ impl Scalar<'_> {
     }
 
     /// The source with each value in place of its token; in a block, indented to fit.
-    fn as_it_is(&self) -> Built<Option<String>> {
+    fn with_values(&self) -> Built<Option<String>> {
         let Writer { holes, budget, .. } = self.writer;
         let margin = if self.is_block() { self.margin() } else { 0 };
         let (newline, mut out, mut copied) = (self.newline(), String::new(), 0);
@@ -123,7 +123,7 @@ impl Scalar<'_> {
     fn blank_lines(&self) -> &str {
         let blank = &self.source[self.source.trim_end_matches([' ', '\t', '\r', '\n']).len()..];
         let lines = &blank[blank.find(['\r', '\n']).unwrap_or(blank.len())..];
-        // A line of blanks may have been text, and would be text again.
+        // A line of only blanks would become part of the new block's text, so such lines are dropped.
         if lines.contains([' ', '\t']) { self.newline() } else { lines }
     }
 
@@ -149,7 +149,7 @@ impl Scalar<'_> {
         if *style == Style::Plain {
             // Go's reader ends a plain scalar at a ? inside brackets.
             let is_cut = position.in_flow && want.contains('?');
-            if is_cut || want.is_empty() || !tagged && (!is_string(want) || DOUBTFUL.is_match(want)) {
+            if is_cut || want.is_empty() || !tagged && (!is_string(want) || AMBIGUOUS.is_match(want)) {
                 return false;
             }
         }

@@ -2,8 +2,8 @@
 
 use super::{
     Document, Edit, Syntax, json,
-    proof::{self, Want},
     scalar::Scalar,
+    verify::{self, Expected},
 };
 use crate::{
     diagnostic::{Diagnostic, Kind},
@@ -26,18 +26,18 @@ impl Document {
             writer.budget.room_for(size)?;
             wants.push(want);
         }
-        // A scalar that reads well alone may still join what follows it. In quotes it cannot.
+        // A scalar that is right in its own style may still run into the text after it. The second try quotes them all.
         for keep_styles in [true, false] {
             let text = self.write(&wants, keep_styles, writer)?;
-            if proof::holds(self, &wants, &text, writer)? {
-                return self.settle_tokens(&text, writer);
+            if verify::reads_as_expected(self, &wants, &text, writer)? {
+                return self.replace_last_tokens(&text, writer);
             }
         }
         Err(Diagnostic::input("the value cannot be put into the embedded document without changing the rest")
             .help("put the placeholder in double quotes, or lay the value out with | raw or | indent"))
     }
 
-    fn want(&self, edit: &Edit, writer: &Writer) -> Built<Want> {
+    fn want(&self, edit: &Edit, writer: &Writer) -> Built<Expected> {
         let value = writer.value(&edit.template)?;
         let is_typed = matches!(value, SecretValue::Typed(_));
         let text = encoding::text(&printed(value))?.to_owned();
@@ -46,18 +46,22 @@ impl Document {
             && !edit.tagged
             && !edit.position.is_key;
         if !stands_alone || !is_typed && !has_json_type(&text, writer)? {
-            return Ok(Want::Text(text));
+            return Ok(Expected::Text(text));
         }
-        Ok(Want::Json(if self.syntax == Syntax::Yaml { json::for_yaml(text.trim()) } else { text.trim().to_owned() }))
+        Ok(Expected::Json(if self.syntax == Syntax::Yaml {
+            json::for_yaml(text.trim())
+        } else {
+            text.trim().to_owned()
+        }))
     }
 
-    fn write(&self, wants: &[Want], keep_styles: bool, writer: &Writer) -> Built<String> {
+    fn write(&self, wants: &[Expected], keep_styles: bool, writer: &Writer) -> Built<String> {
         let (mut out, mut copied) = (String::new(), 0);
         for (edit, want) in self.edits.iter().zip(wants) {
             let scalar = Scalar { edit, source: &self.skeleton[edit.span.clone()], syntax: self.syntax, writer };
             let written = match want {
-                Want::Json(json) => json.clone(),
-                Want::Text(text) => match keep_styles.then(|| scalar.in_style(text)).transpose()?.flatten() {
+                Expected::Json(json) => json.clone(),
+                Expected::Text(text) => match keep_styles.then(|| scalar.in_style(text)).transpose()?.flatten() {
                     Some(written) => written,
                     None => scalar.quoted(text)?,
                 },
@@ -70,8 +74,8 @@ impl Document {
         Ok(out + &self.skeleton[copied..])
     }
 
-    /// The tokens that are left stand in comments, or for values that their author lays out.
-    fn settle_tokens(&self, text: &str, writer: &Writer) -> Built<Vec<u8>> {
+    /// Replaces the tokens that no edit covered: those in comments, and those of `raw` and `indent` placeholders.
+    fn replace_last_tokens(&self, text: &str, writer: &Writer) -> Built<Vec<u8>> {
         let Writer { holes, budget, .. } = writer;
         let text = text.replace(&holes.comment_mark(), "");
         let (mut out, mut copied) = (Vec::new(), 0);

@@ -14,21 +14,21 @@ use crate::{
 };
 
 /// What a filled scalar must read back as.
-pub(super) enum Want {
+pub(super) enum Expected {
     Text(String),
     /// One node, written as exactly this JSON.
     Json(String),
 }
 
-impl Want {
+impl Expected {
     pub(super) fn text(&self) -> &str {
         let (Self::Text(text) | Self::Json(text)) = self;
         text
     }
 }
 
-/// Whether `filled` is `document` with each edit's want in its place, and no other change.
-pub(super) fn holds(document: &Document, wants: &[Want], filled: &str, writer: &Writer) -> Built<bool> {
+/// Whether `filled` is `document` with each edit's expected value in its place, and no other change.
+pub(super) fn reads_as_expected(document: &Document, wants: &[Expected], filled: &str, writer: &Writer) -> Built<bool> {
     let parsed = match document.syntax {
         Syntax::Json if !json::is_valid_with_tokens(filled, writer.holes) => return Ok(false),
         Syntax::Json => json::parse(filled, writer.budget.limits),
@@ -40,27 +40,27 @@ pub(super) fn holds(document: &Document, wants: &[Want], filled: &str, writer: &
         Err(_) => return Ok(false),
     };
     let wants = document.edits.iter().map(|edit| edit.span.clone()).zip(wants).collect();
-    let mut proof = Proof { wants, filled, collides: false };
-    let holds = proof.all_match(&document.roots, &roots);
-    if holds && proof.collides && !writer.masking {
+    let mut comparison = Comparison { wants, filled, collides: false };
+    let holds = comparison.all_match(&document.roots, &roots);
+    if holds && comparison.collides && !writer.masking {
         return Err(Diagnostic::input("a filled key equals another key of its mapping in the embedded document")
             .help("give each key a value of its own"));
     }
     Ok(holds)
 }
 
-struct Proof<'a> {
-    wants: HashMap<std::ops::Range<usize>, &'a Want>,
+struct Comparison<'a> {
+    wants: HashMap<std::ops::Range<usize>, &'a Expected>,
     filled: &'a str,
     collides: bool,
 }
 
-impl Proof<'_> {
+impl Comparison<'_> {
     fn all_match(&mut self, old: &[Node], new: &[Node]) -> bool {
         old.len() == new.len() && old.iter().zip(new).all(|(old, new)| self.matches(old, new))
     }
 
-    fn want(&self, old: &Node) -> Option<&Want> {
+    fn want(&self, old: &Node) -> Option<&Expected> {
         old.text().and(self.wants.get(&old.span).copied())
     }
 
@@ -69,8 +69,8 @@ impl Proof<'_> {
             return false;
         }
         match (self.want(old), &old.shape, &new.shape) {
-            (Some(Want::Json(json)), ..) => tree::content(new, self.filled) == json,
-            (Some(Want::Text(want)), _, Shape::Scalar { text, style }) => {
+            (Some(Expected::Json(json)), ..) => tree::content(new, self.filled) == json,
+            (Some(Expected::Text(want)), _, Shape::Scalar { text, style }) => {
                 text == want && (*style != Style::Plain || new.tag.is_some() || is_string(text))
             }
             (None, Shape::Scalar { text: old, style: was }, Shape::Scalar { text, style }) => {

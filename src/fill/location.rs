@@ -27,7 +27,7 @@ pub(super) enum Step<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Scope<'a> {
+pub(super) struct Location<'a> {
     /// `None` in a file that is no manifest.
     pub(super) object: Option<ObjectId>,
     pub(super) file: Option<&'a str>,
@@ -37,7 +37,7 @@ pub(super) struct Scope<'a> {
     pub(super) path: Vec<Step<'a>>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> Location<'a> {
     pub(super) fn of_file(name: &'a str) -> Self {
         Self { file: Some(name), ..Self::default() }
     }
