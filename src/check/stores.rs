@@ -1,76 +1,72 @@
-//! The rules that ask the policy or a store.
+//! The rules that ask the policy or a store about the placeholders of some files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Rule, Survey};
+use super::{inventory::Inventory, rule::Rule};
 use crate::{
-    argocd::App,
-    diagnostic::{Diagnostic, Kind, Place, Report, nearest},
-    resolve::{Gate, Kept, Resolver, Verdict},
+    diagnostic::{Diagnostic, Kind, Report, nearest},
+    limits::Limits,
+    resolve::{Access, ReadCache, Verdict},
     secret::Reference,
     workspace::Workspace,
 };
 
-/// Reports what the gate refuses, and forgets it, so that no store is asked for it.
-pub(crate) fn judge(survey: &mut Survey, gate: &Gate, workspace: Option<&Workspace>) {
-    for used in std::mem::take(&mut survey.uses) {
-        match gate.verdict(&used.reference, workspace) {
-            Verdict::Denied(fault) => survey.report(rule_for(&fault).unwrap_or(Rule::DENIED), used.spot, fault),
+/// Reports what the policy refuses, and drops it from the inventory, so that no store is asked for it.
+pub(crate) fn judge(inventory: &mut Inventory, access: &Access, workspace: Option<&Workspace>) -> Result<(), Report> {
+    for found in std::mem::take(&mut inventory.occurrences) {
+        match access.verdict(&found.reference, workspace) {
+            Verdict::Denied(fault) => inventory.report(rule_for(&fault).ok_or(fault.clone())?, found.location, fault),
             Verdict::Audited(fault) => {
-                survey.report(Rule::AUDITED, used.spot.clone(), fault);
-                survey.uses.push(used);
+                inventory.report(Rule::AUDITED, found.location.clone(), fault);
+                inventory.occurrences.push(found);
             }
-            Verdict::Allowed => survey.uses.push(used),
+            Verdict::Allowed => inventory.occurrences.push(found),
         }
-    }
-}
-
-/// Reads each secret once. A store that cannot answer is a failure, not a finding.
-pub(crate) async fn look_up(
-    survey: &mut Survey,
-    resolver: &Resolver,
-    app: &App,
-    workspace: Option<&Workspace>,
-) -> Result<(), Report> {
-    let uses = std::mem::take(&mut survey.uses);
-    // Faults come back with their references' places, so each place is the index of its use.
-    let mut by_secret = BTreeMap::<_, Vec<_>>::new();
-    for (index, used) in uses.iter().enumerate() {
-        let reference = Reference { place: Place::Described(index.to_string()), ..used.reference.clone() };
-        by_secret.entry(&used.reference.secret).or_default().push(reference);
-    }
-    // A repo may use more secrets than one render may.
-    let at_once = resolver.limits().secrets.max.max(1) as usize;
-    let (mut faults, mut existing) = (Vec::new(), BTreeSet::new());
-    for secrets in by_secret.into_values().collect::<Vec<_>>().chunks(at_once) {
-        let references: Vec<_> = secrets.iter().flatten().collect();
-        let resolution = resolver.resolve(app, workspace, &references, &Kept::default()).await;
-        existing.extend(resolution.secrets.into_keys().map(|secret| secret.path));
-        faults.extend(resolution.faults.0);
-    }
-    for mut fault in faults {
-        let places = std::mem::take(&mut fault.places);
-        let concerned: Vec<_> =
-            places.iter().filter_map(|place| uses.get(place.to_string().parse::<usize>().ok()?)).collect();
-        let Some((rule, first)) = rule_for(&fault).zip(concerned.first()) else { return Err(fault.into()) };
-        // No store is listed, so the names to suggest are those that the files use elsewhere.
-        let path = &first.reference.secret.path;
-        if fault.kind == Kind::NotFound
-            && !existing.contains(path)
-            && let Some(near) = nearest(path, existing.iter().map(String::as_str))
-        {
-            fault = fault.help(format!("did you mean {near:?}?"));
-        }
-        concerned.iter().for_each(|used| survey.report(rule, used.spot.clone(), fault.clone()));
     }
     Ok(())
 }
 
-fn rule_for(fault: &Diagnostic) -> Option<Rule> {
-    match fault.kind {
-        Kind::NotFound => Some(Rule::MISSING),
-        Kind::Denied => Some(Rule::DENIED),
-        Kind::Input => Some(Rule::MALFORMED),
-        _ => None,
+/// Reads each secret once. A store that cannot answer is a failure, not a finding.
+pub(crate) async fn look_up(
+    inventory: &mut Inventory,
+    access: &Access,
+    workspace: Option<&Workspace>,
+    limits: &Limits,
+) -> Result<(), Report> {
+    let occurrences = std::mem::take(&mut inventory.occurrences);
+    let (mut by_secret, mut locations) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
+    for found in &occurrences {
+        let place = found.location.place();
+        locations.insert(place.clone(), found);
+        by_secret.entry(&found.reference.secret).or_default().push(Reference { place, ..found.reference.clone() });
     }
+    // A repo may use more secrets than one render may.
+    let at_once = limits.secrets.max.max(1) as usize;
+    let (mut faults, mut existing) = (Vec::new(), BTreeSet::new());
+    for secrets in by_secret.into_values().collect::<Vec<_>>().chunks(at_once) {
+        let references: Vec<_> = secrets.iter().flatten().collect();
+        let resolution = access.authorise(&references, workspace).await.read(&ReadCache::default()).await;
+        existing.extend(resolution.secrets.into_keys().map(|secret| secret.to_string()));
+        faults.extend(resolution.faults.0);
+    }
+    for mut fault in faults {
+        let places = std::mem::take(&mut fault.places);
+        let concerned: Vec<_> = places.iter().filter_map(|place| locations.get(place)).collect();
+        let Some((rule, first)) = rule_for(&fault).zip(concerned.first()) else { return Err(fault.into()) };
+        // No store is ever listed, so the names to suggest are those that the files use elsewhere.
+        let secret = first.reference.secret.to_string();
+        if fault.kind == Kind::NotFound
+            && !existing.contains(&secret)
+            && let Some(near) = nearest(&secret, existing.iter().map(String::as_str))
+        {
+            fault = fault.help(format!("did you mean {near:?}?"));
+        }
+        concerned.iter().for_each(|found| inventory.report(rule, found.location.clone(), fault.clone()));
+    }
+    Ok(())
+}
+
+/// `None` for a fault of the store or its settings. Bad input here is a path that the store cannot have.
+fn rule_for(fault: &Diagnostic) -> Option<Rule> {
+    Rule::for_fault(fault).or((fault.kind == Kind::Input).then_some(Rule::MALFORMED))
 }

@@ -5,41 +5,81 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Rule, Survey};
+use super::{
+    files::package_has_placeholder,
+    inventory::{Inventory, Unlisted},
+    location::Location,
+    rule::Rule,
+};
 use crate::{
     cluster::ObjectName,
     diagnostic::{Diagnostic, Report},
+    limits::Limits,
+    secret::{MayLack, Reference, SecretId},
 };
 
 const ROLE: &str = "avp-read-secrets";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-/// Its fields are those of `avp refs --format json`.
+/// Its fields are those of `avp refs --format json`, in the order by which rows are sorted.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(crate) struct Row {
+    /// Where a render put it. Only `--apps` knows.
+    #[serde(flatten)]
+    pub(crate) rendered: Option<RenderedAt>,
+    /// The name of a store that the policy declares. It is left out for the app's default store.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) store: Option<String>,
     pub(crate) path: String,
     pub(crate) key: String,
     pub(crate) version: Option<String>,
     pub(crate) file: String,
     pub(crate) line: usize,
     pub(crate) column: usize,
+    /// It has `default` or `optional`, or stands under `remove-missing`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) optional: bool,
 }
 
-impl Survey {
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(crate) struct RenderedAt {
+    pub(crate) app: String,
+    pub(crate) project: String,
+    /// Such as `Secret/db`. A Helm value that `fillValues` fills is in no object.
+    pub(crate) object: Option<String>,
+    pub(crate) field: String,
+}
+
+impl Row {
+    pub(super) fn new(reference: &Reference, location: &Location) -> Self {
+        let ((line, column), SecretId { store, path, version, .. }) = (location.position(), reference.secret.clone());
+        let (key, file, optional) =
+            (reference.key.clone(), location.file.name.clone(), reference.may_lack != MayLack::Nothing);
+        Self { rendered: None, store, path, key, version, file, line, column, optional }
+    }
+}
+
+impl Inventory {
     pub(crate) fn rows(&self) -> BTreeSet<Row> {
-        let rows = self.uses.iter().map(|used| {
-            let ((line, column), secret) = (used.spot.position(), used.reference.secret.clone());
-            let (key, file) = (used.reference.key.clone(), used.spot.file.name.clone());
-            Row { path: secret.path, key, version: secret.version, file, line, column }
-        });
-        rows.collect()
+        self.occurrences.iter().map(|found| Row::new(&found.reference, &found.location)).collect()
     }
 
-    /// What the rows may lack, a sentence each.
-    pub(crate) fn gaps(&self) -> Vec<String> {
+    /// What the rows may lack, a sentence each. It opens each packaged chart, so it blocks.
+    pub(crate) fn gaps(&self, limits: &Limits) -> Vec<String> {
         let faults = self.hiding_faults().map(|fault| format!("{fault}; run avp check"));
-        let built = self.built.iter().map(|spot| format!("{spot}: a template builds this placeholder; try --render"));
-        faults.chain(built).collect()
+        let unlisted = self.unlisted.iter().map(|(location, why)| match why {
+            Unlisted::Templated => format!("{location}: a template builds this placeholder; try --apps or --render"),
+            Unlisted::Variable => format!("{location}: this path depends on a variable; try --apps"),
+            Unlisted::PathAnnotation => {
+                format!("{location}: only a render shows which placeholders this annotation serves; try --apps")
+            }
+        });
+        let packages = self.packages.iter().filter(|package| package_has_placeholder(package, limits));
+        let packages = packages.map(|package| {
+            let name = package.strip_prefix(".").unwrap_or(package).display();
+            format!("{name}: this packaged chart has placeholders; try --apps or --render")
+        });
+        faults.chain(unlisted).chain(packages).collect()
     }
 
     /// Applying a Role that lacks a Secret would take a right away.
@@ -49,6 +89,7 @@ impl Survey {
         if fault.places.is_empty() { Ok(()) } else { Err(fault) }
     }
 
+    /// The mistakes because of which a placeholder may be missing from the rows.
     fn hiding_faults(&self) -> impl Iterator<Item = String> {
         const HIDING: [Rule; 6] =
             [Rule::MALFORMED, Rule::MODIFIER, Rule::YAML, Rule::UNREADABLE, Rule::RENDER, Rule::MANGLED];
@@ -57,7 +98,8 @@ impl Survey {
     }
 }
 
-/// For each namespace, a Role that allows `get` on just these Secrets, and its binding. A secret is a path and a place.
+/// For each namespace, a Role that allows `get` on just these Secrets, and its binding. Each secret comes as its
+/// path, and the place to name if that is no Kubernetes Secret's.
 pub(crate) fn roles<'a>(
     secrets: impl IntoIterator<Item = (&'a str, String)>,
     argocd_namespace: &str,

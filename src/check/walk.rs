@@ -66,7 +66,7 @@ fn is_readable(entry: &DirEntry) -> bool {
     entry.file_type().is_some_and(|kind| kind.is_file()) || entry.depth() == 0 && !entry.path().is_dir()
 }
 
-/// There git's rules hold, by which a `.gitignore` above the checkout counts for nothing.
+/// Inside a checkout git's rules hold, so a `.gitignore` above its root has no effect.
 fn is_in_checkout(path: &Path) -> bool {
     path.canonicalize().is_ok_and(|path| git_root(&path).is_some())
 }

@@ -7,14 +7,19 @@ use clap::Args;
 use super::{output, serve::work_folder, stores::StoreFlags};
 use crate::{
     argocd::App,
-    check::{Level, Survey, charts, format::Format, stores},
+    check::{
+        self, Inventory, Level,
+        charts::{self, Goal},
+        format::Format,
+        stores,
+    },
     diagnostic::{Diagnostic, Report},
     limits::Limits,
     render::{
         Renderer,
         tool::{Tools, Trust},
     },
-    resolve::Resolver,
+    resolve::{Reader, Resolver},
     settings::Settings,
     workers::panicked,
     workspace::Workspace,
@@ -82,7 +87,7 @@ impl Check {
             return Err(fault.help("add --project NAME or --repo URL").into());
         }
         let app = App { project, repo_url: repo, name: app_name, namespace, ..App::default() };
-        let mut survey = survey(&self.paths, self.render, &app, &environment).await?;
+        let mut inventory = inventory(&self.paths, self.render.then_some(Goal::Findings), &app, &environment).await?;
         let looks_up = self.online || self.stores.names_a_store();
         if judges || looks_up {
             let resolver = Resolver::new(environment, self.stores.sources()).await?;
@@ -92,15 +97,18 @@ impl Check {
                 return Err(fault.help("add --policy FILE, or set AVP_POLICY").into());
             }
             if judges {
-                let gate = resolver.gate(&App { for_argocd: true, ..app.clone() })?;
-                stores::judge(&mut survey, &gate, workspace.as_ref());
+                let access = resolver.access(Reader::App(&App { for_argocd: true, ..app.clone() })).await?;
+                stores::judge(&mut inventory, &access, workspace.as_ref())?;
             }
             if looks_up {
-                let lookup = stores::look_up(&mut survey, &resolver, &app, workspace.as_ref());
-                output::with_progress("Looking secrets up".into(), lookup).await?;
+                let (access, limits) = (resolver.access(Reader::App(&app)).await?, resolver.limits());
+                let lookup = stores::look_up(&mut inventory, &access, workspace.as_ref(), &limits);
+                let looked_up = output::with_progress("Looking secrets up".into(), lookup).await;
+                resolver.finish().await;
+                looked_up?;
             }
         }
-        let findings = survey.into_findings();
+        let findings = inventory.into_findings();
         output::print_styled(&self.format.write(&findings))?;
         let fails = findings.iter().any(|finding| self.strict || finding.level == Level::Error);
         if fails { Err(Report::default()) } else { Ok(()) }
@@ -108,13 +116,19 @@ impl Check {
 }
 
 /// Reads the files and, if asked, renders the charts among them.
-pub(super) async fn survey(paths: &[PathBuf], render: bool, app: &App, settings: &Settings) -> Result<Survey, Report> {
+pub(super) async fn inventory(
+    paths: &[PathBuf],
+    render: Option<Goal>,
+    app: &App,
+    settings: &Settings,
+) -> Result<Inventory, Report> {
     let (limits, owned) = (Limits::read(settings)?, paths.to_vec());
-    let reading = tokio::task::spawn_blocking(move || Survey::of(&owned, &limits));
-    let mut survey = output::with_progress("Reading files".into(), reading).await.map_err(|_| panicked())??;
-    if render {
+    let reading = tokio::task::spawn_blocking(move || check::read(&owned, &limits));
+    let mut inventory = output::with_progress("Reading files".into(), reading).await.map_err(|_| panicked())??;
+    if let Some(goal) = render {
         let renderer = Renderer::new(Tools::new(settings, limits, work_folder(settings), Trust::Own)?, settings)?;
-        output::with_progress("Rendering charts".into(), charts::render(&mut survey, paths, &renderer, app)).await?;
+        output::with_progress("Rendering charts".into(), charts::render(&mut inventory, paths, &renderer, app, goal))
+            .await?;
     }
-    Ok(survey)
+    Ok(inventory)
 }

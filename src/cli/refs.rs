@@ -6,16 +6,19 @@ use clap::{Args, ValueEnum};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{check::survey, output};
+use super::{check::inventory, output};
 use crate::{
     argocd::App,
-    check::usage::roles,
+    check::{charts::Goal, usage::roles},
     cluster::ObjectName,
     colour::YELLOW,
     diagnostic::Report,
+    limits::Limits,
     manifest,
+    records::Records,
     resolve::{Resolver, Sources},
     settings::Settings,
+    store::StoreKind,
 };
 
 const EXAMPLES: &str = "\
@@ -74,8 +77,9 @@ impl Refs {
         if self.live {
             let sources =
                 Sources { kubeconfig: self.kubeconfig.clone(), context: self.context.clone(), ..Sources::default() };
-            let mut usages = Resolver::new(environment, sources).await?.live_references().await?;
-            usages.retain(|usage| !self.rbac || usage.store == crate::store::kubernetes::TYPE);
+            let resolver = Resolver::new(environment, sources).await?;
+            let mut usages = Records::new(resolver.cluster().clone(), resolver.settings())?.usage().await?;
+            usages.retain(|usage| !self.rbac || usage.store == StoreKind::Kubernetes.name());
             let lines = usages.iter().map(|usage| Line {
                 path: usage.path.clone(),
                 version: usage.version.clone(),
@@ -84,16 +88,17 @@ impl Refs {
             });
             return self.print(&usages, &lines.collect::<Vec<_>>(), ["SECRET", "KEYS", "APPLICATION"]);
         }
-        let survey = survey(&self.paths, self.render, &App::default(), &environment).await?;
+        let inventory =
+            inventory(&self.paths, self.render.then_some(Goal::References), &App::default(), &environment).await?;
         if self.rbac {
-            survey.fit_for_roles()?;
+            inventory.fit_for_roles()?;
         }
-        for gap in survey.gaps() {
+        for gap in inventory.gaps(&Limits::read(&environment)?) {
             anstream::eprintln!("{YELLOW}warning:{YELLOW:#} not listed: {gap}");
         }
-        let rows = survey.rows();
+        let rows = inventory.rows();
         let lines = rows.iter().map(|row| Line {
-            path: row.path.clone(),
+            path: row.store.as_ref().map_or(row.path.clone(), |store| format!("{store}://{}", row.path)),
             version: row.version.clone(),
             keys: row.key.clone(),
             user: format!("{}:{}:{}", row.file, row.line, row.column),

@@ -1,6 +1,6 @@
 //! Findings as workflow commands of GitHub Actions.
 
-use crate::check::{Finding, Level};
+use crate::check::{finding::Finding, rule::Level};
 
 pub(super) fn command(finding: &Finding) -> String {
     let Finding { file, line, column, rule, message, help, .. } = finding;

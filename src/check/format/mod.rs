@@ -7,7 +7,7 @@ mod sarif;
 use clap::ValueEnum;
 use serde_json::json;
 
-use super::Finding;
+use super::finding::Finding;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Format {

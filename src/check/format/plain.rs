@@ -1,7 +1,7 @@
 //! Findings for people.
 
 use crate::{
-    check::{Finding, Level},
+    check::{finding::Finding, rule::Level},
     colour::{BLUE, GREEN, RED, YELLOW},
 };
 

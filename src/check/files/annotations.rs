@@ -2,15 +2,16 @@
 
 use serde_json::{Map, Value};
 
-use super::{finding::Rule, inspect::Document, skeleton::MARK};
+use super::{document::Document, skeleton::ACTION_MARK};
 use crate::{
+    check::{inventory::Unlisted, rule::Rule},
     diagnostic::{Diagnostic, nearest},
-    fill::annotation::{KNOWN, PREFIX, REMOVE_MISSING},
+    fill::annotation::{KNOWN, PATH, PREFIX, REMOVE_MISSING, TEMPLATE},
     manifest::{self, tree::Node},
     watch::objects::AUTO_REFRESH,
 };
 
-/// Those of an object that steer filling, typed as Kubernetes would type them.
+/// The annotations of an object that steer filling. An unquoted `true` is a boolean, as Kubernetes would read it.
 pub(super) fn read(document: &mut Document, object: &Node) -> Map<String, Value> {
     let mut read = Map::new();
     for (key, value) in object.get("metadata").map_or(&[][..], |metadata| metadata.entries_of("annotations")) {
@@ -46,14 +47,32 @@ pub(super) fn among_labels(document: &mut Document, labels: &[(Node, Node)]) {
     }
 }
 
+/// Notes a path annotation whose generic placeholders may lie elsewhere: in other objects, if it stands in a
+/// kustomization, a patch or a chart's values, or in the values, if it stands in a template.
+pub(super) fn note_unlisted_path(document: &mut Document, lists_generic: bool) {
+    if lists_generic && document.original() == document.text {
+        return;
+    }
+    // A JSON patch writes the slash as `~1`.
+    let found = [PATH, "avp.kubernetes.io~1path"].into_iter().flat_map(|name| document.text.match_indices(name));
+    let is_code = |at: usize| !document.text[..at].rsplit('\n').next().is_some_and(|before| before.contains('#'));
+    if let Some((at, name)) = found.into_iter().find(|(at, _)| is_code(*at)) {
+        document.inventory.unlisted.push((document.location(at..at + name.len()), Unlisted::PathAnnotation));
+    }
+}
+
 fn misspelt(name: &str) -> Option<Diagnostic> {
+    // `avp` itself writes these, on a template Secret.
+    if name.starts_with(TEMPLATE) {
+        return None;
+    }
     let known = || KNOWN.into_iter().chain([AUTO_REFRESH]);
     let split = name.rsplit_once('/').or_else(|| name.rsplit_once('.'));
-    let (domain, last) = split.filter(|_| !name.contains(MARK) && !known().any(|it| it == name))?;
+    let (domain, last) = split.filter(|_| !name.contains(ACTION_MARK) && !known().any(|it| it == name))?;
     let domain = format!("{}/", domain.to_lowercase());
     let endings = || known().filter_map(|name| name.strip_prefix(PREFIX));
     let near = nearest(last, endings());
-    // `app.kubernetes.io` is one letter away, and is everywhere.
+    // The common `app.kubernetes.io` is one letter away from ours, so a near domain alone is no sign of a typo.
     let is_like_ours = ["avp.", "apv.", "avp/"].iter().any(|start| domain.starts_with(start));
     let help = match near {
         Some(near) if is_like_ours => format!("did you mean \"{PREFIX}{near}\"?"),

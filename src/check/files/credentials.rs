@@ -1,19 +1,20 @@
 //! Credentials that are written out in a Secret.
 //!
-//! Secrets also hold names, hosts and switches, so only a telling key or a URL with a password counts.
+//! Secrets also hold names, hosts and switches, so only a key such as `password`, or a URL with a password, counts.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{finding::Rule, inspect::Document, keys, skeleton::MARK};
+use super::{document::Document, private_keys, skeleton::ACTION_MARK};
 use crate::{
+    check::rule::Rule,
     diagnostic::Diagnostic,
     fill::{self, placeholder::candidates},
     manifest::{scalar::decode_base64, tree::Node},
 };
 
-static TELLING_KEY: LazyLock<Regex> = LazyLock::new(|| {
+static CREDENTIAL_KEY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?ix-u) (?: password | passwd | passphrase | token | secret | (?:^|[._-]) (?:pass|pwd|auth)
             | (?:api|access|secret|private|encryption|signing|master|account|license) [._-]? key ) $",
@@ -21,7 +22,7 @@ static TELLING_KEY: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Keys that name a credential kept elsewhere.
-static POINTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)existing|(?:tls|pull)[._-]?secret"));
+static REFERENCE_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)existing|(?:tls|pull)[._-]?secret"));
 
 /// Stand-ins, switches, ways to log in, aliases, paths, hashes, and what other tools decrypt or replace.
 static NO_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
@@ -43,7 +44,7 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// One of a connection string or a URL's query.
+/// A `name=value` pair of a connection string or a URL's query.
 static PAIR: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[;?&]([A-Za-z_]+)=([^;&\s"']+)"#));
 
 fn pattern(text: &str) -> Regex {
@@ -59,11 +60,11 @@ pub(super) fn in_secret(document: &mut Document, secret: &Node) {
             let Some((name, text)) = key.text().zip(value.text()) else { continue };
             let decoded = decode_base64(text.as_bytes()).filter(|_| field == "data");
             let plain = decoded.as_deref().map_or(text.into(), String::from_utf8_lossy);
-            // The search of the file's text sees only a key that starts where its base64 does.
-            if keys::find(text).is_empty() && !keys::find(&plain).is_empty() {
-                document.report(Rule::PRIVATE_KEY, value.span.start..value.span.start, keys::fault());
+            // The search of the file's text finds an encoded private key only at the very start of the base64.
+            if private_keys::find(text).is_empty() && !private_keys::find(&plain).is_empty() {
+                document.report(Rule::PRIVATE_KEY, value.span.start..value.span.start, private_keys::fault());
             } else if let Some(literal) = credential(name, &plain) {
-                document.survey.literals.extend([literal.to_owned(), text.to_owned()]);
+                document.inventory.credentials.extend([literal.to_owned(), text.to_owned()]);
                 document.report(Rule::CREDENTIAL, key.span.clone(), fault(name));
             }
         }
@@ -96,7 +97,7 @@ pub(super) fn in_generators(document: &mut Document, mapping: &Node) {
 }
 
 fn fault(name: &str) -> Diagnostic {
-    Diagnostic::input(format!("the Secret's entry {:?} holds a literal credential", name.replace(MARK, "")))
+    Diagnostic::input(format!("the Secret's entry {:?} holds a literal credential", name.replace(ACTION_MARK, "")))
         .help("move it to the store and write <path:PATH#KEY>; if it was ever pushed, replace the credential")
 }
 
@@ -104,12 +105,12 @@ fn credential<'a>(name: &str, text: &'a str) -> Option<&'a str> {
     if candidates(text, false).next().is_some_and(|found| found.span.len() == text.len()) {
         return None;
     }
-    // A key has a rule of its own.
+    // A private key is reported by its own rule.
     let whole =
-        Some(text.trim()).filter(|text| is_telling(name) && !text.contains('\n') && !text.contains("-----BEGIN"));
+        Some(text.trim()).filter(|text| names_credential(name) && !text.contains('\n') && !text.contains("-----BEGIN"));
     let in_urls = URL_PASSWORD.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()));
     let settings = SETTING.captures_iter(text).chain(PAIR.captures_iter(text)).map(|found| found.extract().1);
-    let in_settings = settings.filter(|[name, _]| is_telling(name)).map(|[_, value]| without_comment(value));
+    let in_settings = settings.filter(|[name, _]| names_credential(name)).map(|[_, value]| without_comment(value));
     let values = whole.into_iter().chain(in_urls).chain(in_settings);
     values.map(unquoted).find(|value| is_literal(value))
 }
@@ -122,14 +123,14 @@ fn unquoted(value: &str) -> &str {
     value.trim().trim_matches(['"', '\''])
 }
 
-fn is_telling(name: &str) -> bool {
-    TELLING_KEY.is_match(name) && !POINTER.is_match(name)
+fn names_credential(name: &str) -> bool {
+    CREDENTIAL_KEY.is_match(name) && !REFERENCE_KEY.is_match(name)
 }
 
 fn is_literal(value: &str) -> bool {
     !value.is_empty()
         && !value.starts_with("# ")
-        && !value.contains(MARK)
+        && !value.contains(ACTION_MARK)
         && !value.contains("<path")
         && !fill::mentions(value.as_bytes())
         && !NO_CREDENTIAL.is_match(value)

@@ -1,12 +1,12 @@
-//! Which files that are no manifests end up in one. In any other, a placeholder is an example.
+//! Which files end up in a manifest though they are none. In any other file, a placeholder is only an example.
 
 use std::{fs, path::Path};
 
 use crate::{render::KUSTOMIZATIONS, text, workspace::git_root};
 
-const CONFIGURATION: [&str; 11] =
-    ["tpl", "tmpl", "gotmpl", "env", "in", "conf", "cfg", "ini", "toml", "properties", "xml"];
-const PROSE: [&str; 3] = ["md", "rst", "adoc"];
+const CONFIGURATION: &[&str] =
+    &["tpl", "tmpl", "gotmpl", "env", "in", "conf", "cfg", "ini", "toml", "properties", "xml", "jsonnet", "libsonnet"];
+pub(super) const PROSE: [&str; 3] = ["md", "rst", "adoc"];
 
 /// A chart can read any of its files, and a kustomization those below it that it names.
 pub(super) fn is_embedded(path: &Path, extension: &str) -> bool {

@@ -1,4 +1,4 @@
-//! A template with its `{{ actions }}` painted over, so that the YAML around them can be parsed.
+//! A template with its `{{ actions }}` blanked out, so that the YAML around them can be parsed.
 //!
 //! Every byte keeps its offset.
 
@@ -6,8 +6,8 @@ use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-/// Starts the word that stands for an action.
-pub(super) const MARK: &str = "\u{e000}";
+/// Starts the word that replaces an action inside a value. It is a private-use character, which no file holds.
+pub(in crate::check) const ACTION_MARK: &str = "\u{e000}";
 
 pub(super) struct Skeleton<'a> {
     pub(super) text: Cow<'a, str>,
@@ -30,13 +30,13 @@ impl<'a> Skeleton<'a> {
             let before = source[copied..first.start].trim_end_matches(is_blank);
             let starts_line = before.is_empty() || before.ends_with('\n');
             let is_whole_lines = starts_line || source[first.start..last.end].contains("nindent");
-            if let Some(rest) = idle_rest(&source[last.end..]).filter(|_| is_whole_lines) {
+            if let Some(rest) = trailing_comment_length(&source[last.end..]).filter(|_| is_whole_lines) {
                 // Line breaks are the only padding that a block scalar takes at any indentation.
                 text += before;
                 text += &"\n".repeat(last.end + rest - text.len());
             } else {
                 text += &source[copied..first.start];
-                text += MARK;
+                text += ACTION_MARK;
                 text += &"_".repeat(last.end - text.len());
             }
             copied = text.len();
@@ -45,7 +45,7 @@ impl<'a> Skeleton<'a> {
         Self { text: text.into(), actions }
     }
 
-    /// The bytes of each document. They are parsed apart, so that one that is no YAML spoils no other.
+    /// The bytes of each document. Each is parsed alone, so that one that is no YAML does not hide the others.
     pub(super) fn documents(&self) -> impl Iterator<Item = Range<usize>> {
         let ends = memchr::memmem::find_iter(self.text.as_bytes(), "\n---").map(|at| at + 1).chain([self.text.len()]);
         ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
@@ -53,7 +53,7 @@ impl<'a> Skeleton<'a> {
 }
 
 /// If only blanks or a comment with no action are left of the line, the length of that comment.
-fn idle_rest(after: &str) -> Option<usize> {
+fn trailing_comment_length(after: &str) -> Option<usize> {
     match after.trim_start_matches(is_blank).chars().next() {
         None | Some('\n') => Some(0),
         Some('#') if !after.starts_with('#') => {

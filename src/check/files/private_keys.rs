@@ -18,7 +18,7 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
 
 /// For each key, a span that shows none of it.
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
-    // Most files are let go before the pattern is even built.
+    // Compiling the pattern takes longer than searching most files.
     if !["PRIVATE KEY", "LS0tLS1CRUdJTi", "AGE-SECRET-KEY-1"].iter().any(|sign| text.contains(sign)) {
         return Vec::new();
     }
@@ -39,7 +39,7 @@ pub(super) fn fault() -> Diagnostic {
         .help("move it to the store and write a placeholder; if it was ever pushed, replace the key")
 }
 
-/// The base64 before any padding, less the escapes and indentation that a file gave it.
+/// Decodes base64 up to its padding, without the escapes and indentation that the file around it added.
 fn decode(body: &str) -> Option<Vec<u8>> {
     let mut digits = body.replace("\\n", "").replace("\\r", "").replace([' ', '\t', '\r', '\n', '\\', '#'], "");
     digits.truncate(digits.find('=').unwrap_or(digits.len()));
@@ -49,7 +49,7 @@ fn decode(body: &str) -> Option<Vec<u8>> {
 }
 
 fn is_key(bytes: &[u8]) -> bool {
-    /// An Ed25519 key's.
+    /// The length of an Ed25519 key, which is the shortest kind.
     const SHORTEST: usize = 46;
     match bytes {
         // A DER sequence that is as long as it says.

@@ -1,13 +1,13 @@
-//! Slips that leave a placeholder as text, or make it ask for a key that nobody meant.
+//! Typos that leave a placeholder as text, or make it ask for a key that nobody meant.
 
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::{Rule, Survey, file::File};
 use crate::{
+    check::{inventory::Inventory, location::SourceFile, rule::Rule},
     diagnostic::{Diagnostic, nearest},
-    fill::placeholder::{Flaw, OPENING},
+    fill::placeholder::OPENING,
 };
 
 static LOOKALIKE: LazyLock<Regex> = LazyLock::new(|| {
@@ -23,24 +23,29 @@ pub(super) fn openings(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
     })
 }
 
-pub(super) fn report_openings(file: &Arc<File>, survey: &mut Survey) {
+pub(super) fn report_openings(file: &Arc<SourceFile>, inventory: &mut Inventory) {
     for opening in openings(&file.text) {
         let fault = Diagnostic::input(format!("{} starts no placeholder, so this stays as text", opening.as_str()));
-        survey.report(Rule::MALFORMED, file.spot(opening.range()), fault.help(format!("write {OPENING}")));
+        inventory.report(Rule::MALFORMED, file.location(opening.range()), fault.help(format!("write {OPENING}")));
     }
 }
 
-/// A key may hold blanks, as 1Password's labels do, but hardly one of these words after them.
+/// Finds a modifier with no `|` before it. A key may hold blanks, as 1Password's labels do, so modifiers that are
+/// also everyday words, such as `default` and `raw`, do not count.
 pub(super) fn missing_bar(key: &str) -> Option<Diagnostic> {
-    const TELLING: [&str; 8] =
-        ["base64encode", "base64decode", "jsonPath", "jsonParse", "yamlParse", "jsonEscape", "sha256sum", "urlencode"];
-    let modifier = key.split_whitespace().skip(1).find(|word| TELLING.contains(word))?;
+    const MODIFIERS: &[&str] = &[
+        "base64encode",
+        "base64decode",
+        "jsonPath",
+        "jsonParse",
+        "yamlParse",
+        "jsonEscape",
+        "sha256sum",
+        "urlencode",
+        "sha1sum",
+        "sha512sum",
+        "bcrypt",
+    ];
+    let modifier = key.split_whitespace().skip(1).find(|word| MODIFIERS.contains(word))?;
     Some(Diagnostic::input(format!("{modifier} is taken for part of the key")).help(format!("write | {modifier}")))
-}
-
-/// Among text, `<path:name>` may be a route. One with a `/` or a `:` in its name is none.
-pub(super) fn missing_key(written: &str) -> Option<Diagnostic> {
-    let path = written.strip_prefix(OPENING)?.strip_suffix('>')?;
-    let is_path = path.contains(['/', ':']) && path.chars().all(|c| c.is_ascii_alphanumeric() || "/:._-".contains(c));
-    is_path.then(|| Flaw::NoKey.diagnostic(written))
 }

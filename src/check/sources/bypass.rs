@@ -1,0 +1,52 @@
+//! Sources that Argo CD renders natively, though they have placeholders.
+
+use super::checkout::{Checkout, Written};
+use crate::{
+    argocd::{Application, Source, SourceType},
+    check::{files::Document, rule::Rule},
+    diagnostic::Diagnostic,
+    manifest::tree::Node,
+};
+
+pub(super) fn in_files(document: &mut Document, node: &Node, checkout: &Checkout, written: &Written) {
+    for source in &written.sources {
+        for tool in source.native_types() {
+            let mut files = Vec::from_iter(checkout.read_natively(written, source, tool));
+            // A values file makes a better example than a template deep in the chart.
+            files.sort_by_key(|file| file.matches('/').count());
+            let Some(file) = files.iter().find(|file| checkout.has_placeholder(file)) else { continue };
+            let (field, text) = (tool.field(), source.at.nearest_node(node));
+            let span = text.entry(field).map_or(text.span.start..text.span.start, |(key, _)| key.span.clone());
+            let message = format!("`{field}:` keeps Argo CD from calling the plugin, but {file} has a placeholder");
+            let help = if document.is_overrides() { OVERRIDES_HELP.to_owned() } else { help(source, tool) };
+            document.report(Rule::BYPASSED, span, Diagnostic::input(message).help(help));
+        }
+    }
+}
+
+/// For an Application that no parent fills: nothing fills a placeholder in its native options either.
+pub(super) fn in_options(document: &mut Document, node: &Node) {
+    for source in Application::as_written(node).sources() {
+        for tool in source.native_types() {
+            let options = source.at.key(tool.field()).node(node);
+            for (span, _) in options.map_or(Vec::new(), |options| document.placeholders(options, false)) {
+                let message = format!(
+                    "`{}:` keeps Argo CD from calling the plugin, and the ignore annotation keeps a parent app from filling this",
+                    tool.field()
+                );
+                document.report(Rule::BYPASSED, span, Diagnostic::input(message).help(help(&source, tool)));
+            }
+        }
+    }
+}
+
+const OVERRIDES_HELP: &str =
+    "give these options as `plugin.parameters`; if Image Updater writes this file, docs/migrating.md has the set-up";
+
+fn help(source: &Source, tool: SourceType) -> String {
+    let page = match tool {
+        SourceType::Helm if source.chart().is_some() => "\"A remote chart with values from git\" in docs/rendering.md",
+        _ => "docs/rendering.md",
+    };
+    format!("run `avp migrate`, or replace `{}:` with `plugin.parameters` as {page} shows", tool.field())
+}
