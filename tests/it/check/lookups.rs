@@ -88,3 +88,53 @@ fn rendering_finds_a_value_that_lands_in_a_secrets_data_unencoded() {
     let repo = folder(&[("Chart.yaml", CHART), ("values.yaml", values), ("templates/a.yaml", template)]);
     assert_eq!(places(&repo, &["--render"]), ["templates/a.yaml:7:6 missing-base64", "values.yaml:1:4 missing-base64"]);
 }
+
+#[test]
+fn rendering_warns_of_each_placeholder_that_a_chart_computes_on() {
+    #[derive(serde::Deserialize)]
+    struct Case {
+        about: String,
+        data: String,
+        lines: Vec<usize>,
+    }
+    let head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: web\n  \
+                annotations: {checksum/values: {{ toYaml .Values | sha256sum }}}\ndata:\n  ";
+    for Case { about, data, lines } in serde_yaml::from_str::<Vec<Case>>(include_str!("computed.yaml")).unwrap() {
+        let repo = folder(&[
+            ("Chart.yaml", CHART),
+            ("values.yaml", "a: <path:db#a>\nb: <path:db#b>\nc: <path:db#a> # the same\n"),
+            ("templates/a.yaml", &format!("{head}{}", data.replace('\n', "\n  "))),
+        ]);
+        let report: Value = serde_json::from_str(&check(&repo, &["--render", "--format=json"]).success()).unwrap();
+        let findings = report["findings"].as_array().unwrap();
+        assert_eq!(findings.iter().map(|it| it["line"].as_u64().unwrap() as usize).collect::<Vec<_>>(), lines, "{about}");
+        for finding in findings {
+            assert!(finding["rule"] == "computed-placeholder" && finding["help"].to_string().contains("fillValues"));
+        }
+    }
+}
+
+#[test]
+fn rendering_warns_of_a_placeholders_digest_in_env() {
+    let template = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec:\n  containers:\n    - env:\n        \
+                    - {name: HASH, value: {{ sha256sum .Values.a }}}\n        \
+                    - {name: CHECKSUM, value: {{ toYaml .Values | sha256sum }}}\n";
+    let repo = folder(&[("Chart.yaml", CHART), ("values.yaml", "a: <path:db#a>\n"), ("templates/a.yaml", template)]);
+    let said = check(&repo, &["--render"]).success();
+    assert!(said.contains("warning[digest-in-env]") && said.contains("env[0].value"), "{said}");
+    assert!(said.ends_with("0 errors, 1 warning\n"), "{said}");
+}
+
+#[test]
+fn a_default_or_an_optional_entry_may_be_missing_but_not_denied() {
+    let values = "a: <path:absent#a | default x>\nb: <path:db#absent | optional>\nc: <path:db#*>\nd: <path:absent#*>\n\
+                  e: <path:corp://shop/db#a>\nf: <path:corp://shop/db#absent>\ng: <path:crop://shop/db#a>\n";
+    let policy = "version: 1\nstores: {corp: {type: vault}}\nrules: [{projects: [shop], allow: ['argocd:db']}]\n";
+    let secrets = "db: {a: x}\n'corp://shop/db': {a: x}\n";
+    let repo = folder(&[("app/a.yaml", values), ("secrets.yaml", secrets), ("policy.yaml", policy)]);
+    let lines = |args: &[&str]| places(&repo, args).iter().map(|it| it.replace("app/a.yaml:", "")).collect::<Vec<_>>();
+    let missing = ["4:4 missing-secret", "6:4 missing-secret", "7:4 missing-secret"];
+    assert_eq!(lines(&["app", "--secrets=secrets.yaml"]), missing);
+    let denied = ["1:4 denied", "4:4 denied", "5:4 denied", "6:4 denied", "7:4 malformed-placeholder"];
+    assert_eq!(lines(&["app", "--policy=policy.yaml", "--project=shop", "--secrets=secrets.yaml"]), denied);
+}

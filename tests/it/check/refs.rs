@@ -68,3 +68,41 @@ fn live_lists_the_applications_that_use_a_secret() {
         .arg(cluster.admin_kubeconfig());
     assert_eq!(live.run().success(), "SECRET     KEYS           APPLICATION\nargocd:db  password,user  argocd/web\n");
 }
+
+#[test]
+fn named_stores_whole_secrets_and_optional_keys_are_listed() {
+    let repo = folder(&[("a.yaml", "a: <path:corp://shop/db#a>\nb: <path:db#*>\nc: <path:later#c | default x>\n")]);
+    let table = "SECRET          KEY  PLACE\ndb              *    a.yaml:2:4\nlater           c    a.yaml:3:4\n\
+                 corp://shop/db  a    a.yaml:1:4\n";
+    assert_eq!(refs(&repo, &[]).success(), table);
+    let listed: Value = serde_json::from_str(&refs(&repo, &["--format=json"]).success()).unwrap();
+    let [_, later, named] = &listed["references"].as_array().unwrap()[..] else { panic!("{listed}") };
+    assert_eq!(json!([later["optional"], named["store"], named["path"]]), json!([true, "corp", "shop/db"]));
+}
+
+#[test]
+fn each_thing_that_cannot_be_listed_is_named() {
+    let repo = folder(&[
+        ("k/kustomization.yaml", "commonAnnotations:\n  avp.kubernetes.io/path: db\n"),
+        ("k/patch.yaml", "- {op: add, path: /metadata/annotations/avp.kubernetes.io~1path, value: db}\n"),
+        ("listed.yaml", "{apiVersion: v1, kind: Secret, metadata: {annotations: {avp.kubernetes.io/path: db}}, a: <a>}"),
+        ("variable.yaml", "a: <path:${ARGOCD_ENV_STAGE}/db#a>\n"),
+        ("sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}"),
+        ("sub/values.yaml", "a: <path:db#b>"),
+    ]);
+    command(tool("helm")).current_dir(&repo).args(["package", "sub", "--destination=web/charts"]).run().success();
+    insta::assert_snapshot!("gaps", refs(&repo, &[]).stderr);
+}
+
+#[test]
+fn columns_count_characters_all_along_one_long_line() {
+    let entries: Vec<_> = (0..300).map(|number| format!("\"é{number}\":\"<path:db#k{number}>\"")).collect();
+    let line = format!("{{{}}}", entries.join(","));
+    let listed = refs(folder(&[("a.json", &line)]), &["--format=json"]).success();
+    let listed: Value = serde_json::from_str(&listed).unwrap();
+    assert_eq!(listed["references"].as_array().unwrap().len(), 300);
+    for row in listed["references"].as_array().unwrap() {
+        let before = line.split_once(&format!("<path:db#{}>", row["key"].as_str().unwrap())).unwrap().0;
+        assert_eq!(row["column"], before.chars().count() + 1);
+    }
+}
