@@ -41,6 +41,11 @@ impl ApplicationSet {
         Application::template(self.0["spec"]["template"].clone())
     }
 
+    /// One of its Applications. The sources of that point at the template.
+    pub(crate) fn application(&self, rendered_template: Value) -> Application {
+        Application::template(rendered_template)
+    }
+
     /// YAML that is rendered as a template, and then merged over each Application.
     pub(crate) fn template_patch(&self) -> Option<&str> {
         self.0["spec"]["templatePatch"].as_str()
