@@ -1,0 +1,7 @@
+configs:
+  cm: {}
+repoServer:
+  serviceAccount: {name: argocd-repo-server}
+  automountServiceAccountToken: true
+  initContainers: []
+  volumes: []
