@@ -31,7 +31,8 @@ impl Git {
 
     /// The files that `git add --all` would leave in the index.
     pub(super) fn working_files(&self) -> Result<BTreeSet<String>, Diagnostic> {
-        let listed = self.records(&["ls-files", "-z", "-t", "--cached", "--deleted", "--others", "--exclude-standard"])?;
+        let listed =
+            self.records(&["ls-files", "-z", "-t", "--cached", "--deleted", "--others", "--exclude-standard"])?;
         let names = |deleted: bool| -> BTreeSet<_> {
             let tagged = listed.iter().filter_map(|record| record.split_once(' '));
             tagged.filter(|(tag, _)| (*tag == "R") == deleted).map(|(_, name)| name.to_owned()).collect()

@@ -84,9 +84,10 @@ impl Inventory {
     /// A path of the command line, from the repo's root. The file need not exist any more.
     pub(crate) fn repo_path(&self, path: &Path) -> Option<String> {
         let absolute = std::path::absolute(path).ok()?;
-        let (real, rest) = absolute.ancestors().skip(1).find_map(|folder| {
-            Some((folder.canonicalize().ok()?, absolute.strip_prefix(folder).ok()?))
-        })?;
+        let (real, rest) = absolute
+            .ancestors()
+            .skip(1)
+            .find_map(|folder| Some((folder.canonicalize().ok()?, absolute.strip_prefix(folder).ok()?)))?;
         clean("", real.join(rest).strip_prefix(&self.root).ok()?.to_str()?)
     }
 }

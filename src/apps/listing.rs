@@ -20,7 +20,8 @@ pub(crate) fn table(inventory: &Inventory) -> String {
     for app in &inventory.apps {
         let parent = app.parent.as_ref().map(|parent| format!(" ({parent})")).unwrap_or_default();
         let defined = format!("{}:{}{parent}", app.location.file, app.location.line);
-        let row = |[source, how]: [String; 2]| [app.name(), app.application.project().into(), source, how, defined.clone()];
+        let row =
+            |[source, how]: [String; 2]| [app.name(), app.application.project().into(), source, how, defined.clone()];
         rows.extend(app.sources.iter().map(|source| row([origin(source), rendered_by(source)])));
         if app.sources.is_empty() {
             rows.push(row(["-".into(), "-".into()]));
@@ -29,7 +30,10 @@ pub(crate) fn table(inventory: &Inventory) -> String {
     let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| cell.replace(char::is_control, "\u{fffd}"))).collect();
     let widths: [_; 5] = std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
     let line = |row: &[String; 5]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.chars().count())));
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.chars().count())));
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()

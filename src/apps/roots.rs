@@ -63,7 +63,8 @@ pub(super) fn choose(nodes: &[Node], candidates: Vec<Candidate>) -> Vec<Edge<Nod
 
 /// Adds each root, and all that it makes, to `inventory`.
 pub(super) fn list(nodes: &[Node], roots: &[Edge<NodeId>], inventory: &mut Inventory) {
-    let owners = roots.iter().flat_map(|root| nodes[root.to].subject.object()["metadata"]["ownerReferences"].as_array());
+    let owners =
+        roots.iter().flat_map(|root| nodes[root.to].subject.object()["metadata"]["ownerReferences"].as_array());
     let supplied_sets = owners.flatten().filter(|owner| owner["kind"] == "ApplicationSet");
     let supplied_sets = supplied_sets.filter_map(|owner| owner["name"].as_str()).collect();
     let mut lister = Lister { nodes, inventory, supplied_sets, ancestors: Vec::new(), seen: HashMap::new() };
@@ -133,7 +134,8 @@ impl<'a> Lister<'a> {
         let first = namesakes.iter().find(|(other, _)| other.is_namesake(subject));
         if let Some((_, first)) = first {
             let fault = Diagnostic::input(format!("two {}s are named {:?}", subject.kind(), subject.name()));
-            let help = "rename one; if they are for different Argo CDs, run avp for each, with the path of its root app";
+            let help =
+                "rename one; if they are for different Argo CDs, run avp for each, with the path of its root app";
             let fault = fault.code(SAME_NAME).at_place(location.place()).at_place(first.place()).help(help);
             self.inventory.faults.push(fault);
         }

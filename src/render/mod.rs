@@ -24,7 +24,7 @@ pub(crate) use self::{
     discover::{Claim, discover, needs_avp},
     inputs::Inputs,
     kustomize::KUSTOMIZATIONS,
-    plan::{kind, parameters_for},
+    plan::{chosen_kind, kind, parameters_for},
     reads::Reads,
     renderer::Renderer,
     step::{RewriteValues, Stream},

@@ -188,7 +188,7 @@ fn has_chart(workspace: &Workspace) -> Result<bool, Diagnostic> {
 }
 
 /// The kind of an app whose parameters may be wrong, or meant for another plugin.
-pub(super) fn chosen_kind(workspace: &Workspace, app: &App) -> Result<Applies, Diagnostic> {
+pub(crate) fn chosen_kind(workspace: &Workspace, app: &App) -> Result<Applies, Diagnostic> {
     let choosing = [parameters::SOURCE_TYPE.name, parameters::CHART.name, parameters::POST_RENDER.name];
     let given = Parameters::read(app.parameters.iter().filter(|given| choosing.contains(&given.name.as_str())));
     kind_for(workspace, &given.unwrap_or_default())

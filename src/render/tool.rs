@@ -193,7 +193,7 @@ pub(crate) fn failure(what: &str, output: &Output) -> Diagnostic {
 }
 
 /// A URL may carry a login, as in `https://user:token@host`.
-pub(super) fn without_logins(text: &str) -> String {
+pub(crate) fn without_logins(text: &str) -> String {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://[^/\s]*@").expect("the pattern is valid"));
     LOGIN.replace_all(text, "://***@").into_owned()
 }

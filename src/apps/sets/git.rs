@@ -62,10 +62,11 @@ fn picker(patterns: &[Value], rule: Rule) -> Result<impl Fn(&str) -> bool, Diagn
             pattern = pattern.replace("**", "*");
         }
         let plain_braces = pattern.replace('{', "[{]").replace('}', "[}]");
-        let glob = GlobBuilder::new(&plain_braces).literal_separator(rule == Rule::Folders).build().map_err(|error| {
-            Diagnostic::input(format!("the git generator's path {written:?} is no glob: {}", error.kind()))
-                .help("write one such as apps/*")
-        })?;
+        let glob =
+            GlobBuilder::new(&plain_braces).literal_separator(rule == Rule::Folders).build().map_err(|error| {
+                Diagnostic::input(format!("the git generator's path {written:?} is no glob: {}", error.kind()))
+                    .help("write one such as apps/*")
+            })?;
         Ok((pattern, glob.compile_matcher(), item["exclude"] == true))
     };
     let patterns = patterns.iter().map(compile).collect::<Result<Vec<_>, _>>()?;

@@ -109,7 +109,9 @@ fn application(
     if let Some(patch) = patch.as_ref().and_then(Value::as_str) {
         match manifest::each_document(patch, "templatePatch", &Default::default()).next().transpose()? {
             Some(patch @ Value::Object(_)) => json_patch::merge(&mut object, &patch),
-            Some(_) => return Err(Diagnostic::input("templatePatch gives no mapping").help("start it with spec:").into()),
+            Some(_) => {
+                return Err(Diagnostic::input("templatePatch gives no mapping").help("start it with spec:").into());
+            }
             None => {}
         }
     }

@@ -23,7 +23,9 @@ pub(super) fn flatten(values: &Map<String, Value>) -> BTreeMap<String, String> {
     fn add(flat: &mut BTreeMap<String, String>, name: String, value: &Value) {
         match value {
             Value::Object(fields) => fields.iter().for_each(|(key, value)| add(flat, format!("{name}.{key}"), value)),
-            Value::Array(items) => items.iter().enumerate().for_each(|(at, item)| add(flat, format!("{name}.{at}"), item)),
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(at, item)| add(flat, format!("{name}.{at}"), item))
+            }
             leaf => _ = flat.insert(name, printed(leaf)),
         }
     }

@@ -69,5 +69,8 @@ fn values_of<'a>(parent: Option<&'a Node>, list: &str) -> impl Iterator<Item = &
 }
 
 fn gives_no_dollar(modifier: &Modifier) -> bool {
-    matches!(modifier, Modifier::Base64Encode | Modifier::Sha1Sum | Modifier::Sha256Sum | Modifier::Sha512Sum | Modifier::UrlEncode)
+    matches!(
+        modifier,
+        Modifier::Base64Encode | Modifier::Sha1Sum | Modifier::Sha256Sum | Modifier::Sha512Sum | Modifier::UrlEncode
+    )
 }

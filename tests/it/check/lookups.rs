@@ -107,7 +107,11 @@ fn rendering_warns_of_each_placeholder_that_a_chart_computes_on() {
         ]);
         let report: Value = serde_json::from_str(&check(&repo, &["--render", "--format=json"]).success()).unwrap();
         let findings = report["findings"].as_array().unwrap();
-        assert_eq!(findings.iter().map(|it| it["line"].as_u64().unwrap() as usize).collect::<Vec<_>>(), lines, "{about}");
+        assert_eq!(
+            findings.iter().map(|it| it["line"].as_u64().unwrap() as usize).collect::<Vec<_>>(),
+            lines,
+            "{about}"
+        );
         for finding in findings {
             assert!(finding["rule"] == "computed-placeholder" && finding["help"].to_string().contains("fillValues"));
         }

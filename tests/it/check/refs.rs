@@ -85,7 +85,10 @@ fn each_thing_that_cannot_be_listed_is_named() {
     let repo = folder(&[
         ("k/kustomization.yaml", "commonAnnotations:\n  avp.kubernetes.io/path: db\n"),
         ("k/patch.yaml", "- {op: add, path: /metadata/annotations/avp.kubernetes.io~1path, value: db}\n"),
-        ("listed.yaml", "{apiVersion: v1, kind: Secret, metadata: {annotations: {avp.kubernetes.io/path: db}}, a: <a>}"),
+        (
+            "listed.yaml",
+            "{apiVersion: v1, kind: Secret, metadata: {annotations: {avp.kubernetes.io/path: db}}, a: <a>}",
+        ),
         ("variable.yaml", "a: <path:${ARGOCD_ENV_STAGE}/db#a>\n"),
         ("sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}"),
         ("sub/values.yaml", "a: <path:db#b>"),
