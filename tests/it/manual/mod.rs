@@ -1,0 +1,1 @@
+//! The guides, run as they are written, and their links.
