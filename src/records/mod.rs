@@ -3,7 +3,6 @@
 //! A record is a fact and never changes: sidecars only create them, and only the watcher deletes them.
 
 mod format;
-mod previous;
 mod recorder;
 mod render;
 
@@ -19,7 +18,6 @@ use serde::{Serialize, de::IgnoredAny};
 
 pub(crate) use self::{
     format::{Located, Record, SELECTOR, Seen, Source},
-    previous::Sighting,
     recorder::Recorder,
     render::Render,
 };

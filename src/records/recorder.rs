@@ -47,7 +47,7 @@ impl Recorder {
         render.record(self.records.cluster().argocd_namespace()).into_iter().for_each(|record| self.write(record));
     }
 
-    pub(crate) fn write(&self, record: Record) {
+    fn write(&self, record: Record) {
         let Ok(pending) = self.pending.clone().try_acquire_owned() else {
             return self.fail(&record, &Diagnostic::new(Kind::Limit, "too many records are waiting to be written"));
         };

@@ -12,7 +12,6 @@ mod fetch;
 mod gate;
 mod operator;
 mod overrides;
-mod previous;
 mod probe;
 mod queue;
 mod resolution;
@@ -30,7 +29,6 @@ pub(crate) use self::{
     authorise::Authorised,
     cache::ReadCache,
     operator::Sources,
-    previous::{Gate, Kept},
     probe::Probe,
     resolution::Resolution,
     resolver::Resolver,

@@ -18,7 +18,6 @@ pub(crate) struct Resolver {
     limits: Limits,
     pub(super) operator: Arc<Operator>,
     pub(super) stores: Arc<Stores>,
-    pub(super) recorder: Option<crate::records::Recorder>,
 }
 
 impl Resolver {
@@ -28,8 +27,7 @@ impl Resolver {
         let (settings, files) = (operator.settings()?, &sources.secrets_files);
         let files = (!files.is_empty()).then(|| Files::open(files, operator.cluster.argocd_namespace())).transpose()?;
         let stores = Arc::new(Stores::new(files, operator.kubernetes.clone(), &settings)?);
-        let recorder = super::previous::recorder(&operator.cluster, &settings)?;
-        let resolver = Self { limits: Limits::read(&settings)?, settings, operator, stores, recorder };
+        let resolver = Self { limits: Limits::read(&settings)?, settings, operator, stores };
         // A wrong setting must stop the start, and not the first render.
         resolver.access(Reader::App(&App::default())).await?;
         Ok(resolver)
@@ -67,5 +65,10 @@ impl Resolver {
     /// `AVP_APP_SETTINGS` does not list fails here.
     pub(crate) async fn access(&self, reader: Reader<'_>) -> Result<Access, Report> {
         Access::new(&self.operator, &self.stores, OwnedReader::new(reader)).await
+    }
+
+    /// Logs out of the stores. Call it before the process ends, after a failure too.
+    pub(crate) async fn finish(&self) {
+        self.stores.close().await;
     }
 }
