@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{chart::template, release::Release};
+use super::{Release, chart::template};
 use crate::support::{Run, avp, eventually, find};
 
 const AGENT: &str = "avp-agent";

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{pods::kustomized, release::Release};
+use super::{Release, pods::kustomized};
 use crate::support::{Controller, GitRepo, RepoServer, Run, Upload, eventually, find, project_path};
 
 const SIDECAR: &str = "argocd-repo-server";

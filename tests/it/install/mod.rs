@@ -5,3 +5,5 @@ mod chart;
 mod cluster;
 mod pods;
 mod release;
+
+pub use self::release::Release;
