@@ -13,11 +13,12 @@ use futures::future::join_all;
 use super::{
     agent::Agent,
     output,
-    serve::{CONFIG_FOLDER, SOCKET_FOLDER, Serve, socket_folder, work_folder},
+    serve::{CONFIG_FOLDER, SOCKET_FOLDER, Serve, check_upstream_name, socket_folder, work_folder},
     stores::StoreFlags,
     watch::Watch,
 };
 use crate::{
+    agent::{self, Namespaces},
     colour::{GREEN, RED, YELLOW},
     confine,
     diagnostic::{Diagnostic, Report},
@@ -36,7 +37,7 @@ Examples:
   avp doctor --context homelab
   kubectl -n argocd exec deploy/argocd-repo-server -c avp -- avp doctor";
 
-/// Check the tools, the settings, the socket folder and the store's login
+/// Check the tools, the settings, the socket folder, the stores' logins and the rights in the cluster
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Doctor {
@@ -83,6 +84,10 @@ impl Doctor {
         let mut verdicts = vec![("settings".to_owned(), settings)];
         let mut probes = resolver.probe_stores(command == Some("agent")).await;
         resolver.finish().await;
+        if let Some(namespaces) = service.as_ref().and_then(Service::agent_namespaces) {
+            let rights = agent::probe(resolver.cluster(), namespaces).await;
+            probes.extend(rights.into_iter().map(|(what, outcome)| Probe::new(what, outcome)));
+        }
         if command.is_none_or(|command| command == "serve") {
             probes.extend(records(&resolver).await);
             let of_service = service.and_then(|service| service.matches.get_one::<PathBuf>("config_dir_path").cloned());
@@ -127,19 +132,21 @@ impl Service {
             Some(Self { command, matches })
         })
     }
+
+    /// `None` unless it is the agent.
+    fn agent_namespaces(&self) -> Option<&Namespaces> {
+        (self.command == "agent").then(|| self.matches.get_one("namespaces"))?
+    }
 }
 
 /// The rights that the sidecar needs to record its renders, if it does.
 async fn records(resolver: &Resolver) -> Vec<Probe> {
-    let settings = resolver.settings();
-    let tracks = settings.value("AVP_TRACK_REFS");
-    match tracks.and_then(|tracks: bool| tracks.then(|| Records::new(resolver.cluster().clone(), settings)).transpose())
-    {
+    match Records::if_tracked(resolver.cluster(), resolver.settings()) {
         Ok(Some(records)) => {
             join_all(["get", "create"].map(|verb| resolver.probe_right(verb, "configmaps", records.namespace()))).await
         }
         Ok(None) => Vec::new(),
-        Err(fault) => vec![Probe { what: "record renders".into(), outcome: Err(fault), only_warns: false }],
+        Err(fault) => vec![Probe::new("record renders".into(), Err(fault))],
     }
 }
 
@@ -165,6 +172,9 @@ async fn renderer(
         ("Landlock", landlock(engine.resolver.settings())),
         ("socket folder", socket_folder),
     ];
+    if let Some(fault) = check_upstream_name(environment).err().filter(|_| in_sidecar) {
+        verdicts.push(("argocd-vault-plugin", Verdict::Doubtful(fault)));
+    }
     if let Some(folder) = plugin_folder.or(Some(PathBuf::from(CONFIG_FOLDER)).filter(|folder| folder.exists())) {
         verdicts.extend(plugins(&folder, engine.resolver.has_policy()).into_iter().map(|verdict| ("plugins", verdict)));
     }

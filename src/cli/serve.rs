@@ -6,7 +6,7 @@ use clap::{Args, Parser};
 
 use super::{logging::LogFlags, stop_signal, stores::StoreFlags};
 use crate::{
-    diagnostic::Report,
+    diagnostic::{Diagnostic, Report},
     pipeline::{Engine, Host},
     render::tool::Trust,
     resolve::Resolver,
@@ -65,12 +65,8 @@ impl Serve {
         if self.tracing.otlp_address.is_some_and(|address| !address.is_empty()) {
             tracing::warn!("an OTLP address is set, but avp sends no traces");
         }
-        if let Some(other) = other_upstream_program(&environment) {
-            tracing::warn!(
-                "{} is another program, so a plugin's command of that name runs it and not avp: remove the \
-                 volumeMount on that path, and the init container that fetches it (download-tools)",
-                other.display()
-            );
+        if let Err(fault) = check_upstream_name(&environment) {
+            tracing::warn!(help = fault.help, "{}", fault.message);
         }
         let host = Host::Sidecar { discovers: plugins.iter().any(Plugin::discovers_placeholders) };
         let config = server::Config {
@@ -86,11 +82,17 @@ impl Serve {
 }
 
 /// argocd-vault-plugin's usual install mounts its own binary over the name under which the image has `avp`.
-fn other_upstream_program(environment: &Settings) -> Option<PathBuf> {
-    let found = which::which_in("argocd-vault-plugin", environment.get("PATH"), "/").ok()?;
-    let (own, other) = (fs::metadata(std::env::current_exe().ok()?).ok()?, fs::metadata(&found).ok()?);
-    // The size tells a link and a copy alike from another program, and needs neither file read.
-    (own.len() != other.len()).then_some(found)
+pub(super) fn check_upstream_name(environment: &Settings) -> Result<(), Diagnostic> {
+    let found = which::which_in("argocd-vault-plugin", environment.get("PATH"), "/");
+    let (Ok(found), Ok(own)) = (found, std::env::current_exe()) else { return Ok(()) };
+    // A link to `avp` and a copy of it both have its size, so neither file needs to be read.
+    let size = |path| fs::metadata(path).map(|file| file.len()).ok();
+    if size(&found) == size(&own) {
+        return Ok(());
+    }
+    let cause = "is another program, so a plugin's command of that name runs it and not avp";
+    Err(Diagnostic::config(format!("{} {cause}", found.display()))
+        .help("remove the volumeMount on that path, and the init container that fetches it (download-tools)"))
 }
 
 /// The environment of a plugin's command. An `avp` that it starts is bound by the sidecar's policy and choices,

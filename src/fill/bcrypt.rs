@@ -25,7 +25,7 @@ pub(super) struct Salt<'a> {
 }
 
 impl Salt<'_> {
-    /// A change here would change every hash in every cluster.
+    /// This must never change: a new salt would put every app that has a hash out of sync after an upgrade.
     fn bytes(self) -> [u8; 16] {
         let namespace = self.object.and_then(|object| object.namespace.as_deref()).unwrap_or_default();
         let name = self.object.and_then(|object| object.name.as_deref()).unwrap_or_default();

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{diagnostic::Diagnostic, limits::Limits, workers::still_awaited};
 
-/// Modifiers may read this many times the limit on output: many `jsonPath`s over one large secret are fair use.
+/// Modifiers may read this many times the limit on output, since many `jsonPath`s may each read one large secret.
 const WORK_FACTOR: usize = 4;
 
 pub(super) struct Budget<'a> {

@@ -1,4 +1,4 @@
-//! What the place of a string says about how to read it.
+//! How a string is to be searched for placeholders, which depends on its field and on what lies around it.
 
 use super::{detect, format::Format};
 

@@ -1,4 +1,4 @@
-//! A quick look for placeholders that needs no parser. It may err only by saying yes.
+//! A quick search for placeholders that needs no parser. It may give a false positive, but never a false negative.
 
 use std::{borrow::Cow, sync::LazyLock};
 

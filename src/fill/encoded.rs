@@ -27,7 +27,7 @@ pub(super) fn is_base64(byte: u8) -> bool {
 
 /// The first run of base64 characters, at or after `from`, that is long enough to hold a placeholder.
 pub(super) fn base64_run(bytes: &[u8], mut from: usize) -> Option<Range<usize>> {
-    // Looking from the far end of each window skips most of the bytes of ordinary text.
+    // Each window of that length is checked from its end, so one byte that is no base64 skips the whole window.
     while let Some(last) = bytes.get(from..from + SHORTEST_BASE64)?.iter().rposition(|byte| !is_base64(*byte)) {
         from += last + 1;
     }

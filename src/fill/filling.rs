@@ -11,7 +11,7 @@ use crate::{diagnostic::Diagnostic, secret::SecretValue};
 
 pub(super) struct Filling {
     value: SecretValue,
-    /// A last `quote` or `jsonEscape`. It is not yet applied, because the place may do the same by itself.
+    /// A final `quote` or `jsonEscape`. It is not applied yet, because an embedded document may quote the value itself.
     escape: Option<Modifier>,
 }
 

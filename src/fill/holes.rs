@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{diagnostic::Diagnostic, text::clip};
 
-/// One placeholder of a string.
+/// One placeholder of a string. A [`Template`](super::template::Template) refers to it by its index.
 pub(super) struct Hole {
     /// As it was written, less its encodings.
     pub(super) source: String,
@@ -61,7 +61,7 @@ impl Holes {
         format!("{}{index}_", self.prefix)
     }
 
-    /// Makes a comment of the rest of a YAML line, and can be told from the text's own.
+    /// A marker that turns the rest of a YAML line into a comment. It is unique, so it can be taken out again.
     pub(super) fn comment_mark(&self) -> String {
         format!("#{}#", self.prefix)
     }

@@ -1,4 +1,4 @@
-//! Where a walk stands: in which object, at which field, and what follows from that.
+//! The object and field that a walk is visiting, and the rules that hold for such a field.
 
 use std::fmt::Write;
 

@@ -4,6 +4,10 @@
 //! placeholders are and which encodings and documents lie around them. `scan` lists them, and `substitute` puts the
 //! values in their places.
 //!
+//! A string's *template* is that plan. Its *holes* are its placeholders, and its *slots* are the ranges of text that
+//! are replaced. An *embedded document* is YAML or JSON inside a string. While one is parsed, a *token*, which is a
+//! plain word, stands for each hole.
+//!
 //! Two rewrites may come first, and each gives an object that still holds only placeholders: `digest` undoes a
 //! chart's hashing of one, and `variables` expands the variables in their paths.
 

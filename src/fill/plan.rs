@@ -135,7 +135,7 @@ impl Planner<'_> {
         Ok(Template::text(bytes, slots))
     }
 
-    /// Each kind of slot is looked for in what the kinds before it left over.
+    /// Finds the slots of one kind after another. Each search covers only the text that no earlier slot has taken.
     fn slots(&mut self, text: &str, context: Context) -> Built<Vec<Slot>> {
         let (context, mut slots) = (context.unless_markup(text), Vec::<Slot>::new());
         for find in [Self::tokens, Self::placeholders, Self::json_escaped, Self::percent_encoded, Self::base64_encoded]

@@ -14,7 +14,7 @@ pub(super) type Respelt = BTreeMap<usize, String>;
 /// `None` if no placeholder in `template` changes. `writer` needs no values.
 pub(super) fn rewrite(template: &Template, respelt: &Respelt, writer: &Writer) -> Built<Option<Vec<u8>>> {
     Ok(match template {
-        // The document that made a token puts the placeholder back.
+        // A token stays here. The embedded document that introduced it replaces it with the placeholder.
         Template::Hole { index, .. } | Template::Unparsed(index, _) => {
             respelt.get(index).filter(|_| !writer.holes.all[*index].is_token).map(|source| source.clone().into_bytes())
         }

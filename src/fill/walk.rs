@@ -15,7 +15,7 @@ use crate::{
     text::clip,
 };
 
-/// Nobody reads more about one object, and each takes memory.
+/// The most faults that are kept for one object. More would cost memory, and nobody would read them.
 const MOST_FAULTS: usize = 200;
 
 pub(super) trait Visitor {
@@ -84,7 +84,7 @@ impl<'a, V: Visitor> Walk<'a, V> {
         Self { visitor, cursor: Cursor::default() }
     }
 
-    /// Like the two below, `None` if nothing changes.
+    /// The changed object, or `None` if the visitor changes nothing.
     pub(super) fn manifest(&mut self, manifest: &'a Manifest) -> Option<Value> {
         self.cursor.location.file = manifest.source.as_deref();
         self.object(&manifest.object).into_value()

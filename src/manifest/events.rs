@@ -1,4 +1,4 @@
-//! libyaml's events, guarded against the inputs on which `libyaml-safer` panics, crawls or parts from Go's reader.
+//! libyaml's events, guarded against the inputs on which `libyaml-safer` panics, is very slow, or differs from Go's reader.
 
 use std::{
     borrow::Cow,

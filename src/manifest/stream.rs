@@ -1,4 +1,4 @@
-//! Parts a stream into documents, and tells JSON from YAML, as Kubernetes' `YAMLOrJSONDecoder` does.
+//! Splits a stream into documents, and tells JSON from YAML, as Kubernetes' `YAMLOrJSONDecoder` does.
 
 use std::borrow::Cow;
 

@@ -21,9 +21,8 @@ pub(super) struct Choice {
 }
 
 /// `AVP_LOCAL_DIFF`: what a local diff shows. Whoever may view an app can ask for one, with files of their own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum LocalDiff {
-    #[default]
     Mask,
     Fill,
 }
@@ -56,7 +55,8 @@ impl Choice {
     }
 }
 
-/// Planning refuses a wrong value. Under a plugin's own command nothing is planned, and such a value is the command's.
+/// The app's parameter `delivery`. A wrong value is ignored here: the built-in render refuses it while planning, and
+/// a plugin's own command may give that parameter another meaning.
 fn wanted_by(app: &App) -> Delivery {
     let given = Parameters::read(app.parameters.iter().filter(|given| given.name == DELIVERY.name));
     given.ok().and_then(|given| given.get(DELIVERY)?.parse().ok()).unwrap_or_default()
@@ -66,7 +66,7 @@ impl FromStr for LocalDiff {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        match text.to_ascii_lowercase().as_str() {
+        match text {
             "mask" => Ok(Self::Mask),
             "fill" => Ok(Self::Fill),
             _ => Err(()),

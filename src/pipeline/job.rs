@@ -111,7 +111,7 @@ impl<'a> Job<'a> {
         // A chart that has seen the values themselves has hashed no placeholder.
         let digests = inputs.filter(|_| self.values.filled.is_none()).map(digests);
         let scanned = self.scan(streams, if_empty, digests).await?;
-        // A viewer's drafts must not push out the live render, or a chart's random values would change.
+        // A local diff is not cached. It would evict the deployed render, and the chart's random values would change.
         Ok(match slot.filter(|_| self.app.purpose != Purpose::LocalDiff) {
             Some(slot) => slot.store(scanned, workers).await?,
             None => scanned,
@@ -166,6 +166,22 @@ impl<'a> Job<'a> {
         Ok(objects)
     }
 
+    /// Every stage after the render, for a file that is no manifest.
+    pub(super) async fn fill_text(&mut self, name: String, text: String) -> Result<String, Report> {
+        let (workers, app, mode, options) = (self.engine.workers(), self.app.clone(), self.choice.mode, self.options);
+        let scan = move || {
+            let text = fill::expand_text(&name, &text, &app, &options)?;
+            Ok::<_, Report>((fill::scan_text(&name, &text, &options), name, text))
+        };
+        let (scan, name, text) = workers.compute(scan).await?;
+        let secrets = self.secrets_for(&scan).await?;
+        let fill = move || {
+            let filled = mode.apply(&secrets, |source| fill::fill_text(&name, &text, source, &options))?;
+            Ok(filled.unwrap_or(text))
+        };
+        workers.compute(fill).await
+    }
+
     /// For references that are not left to the agent.
     pub(super) async fn resolve(&mut self, references: &[&Reference]) -> Resolution {
         let (access, workspace) = (&self.access, self.workspace.as_ref());
@@ -175,8 +191,8 @@ impl<'a> Job<'a> {
             Mode::Mask => access.refusals(references, workspace),
             Mode::Fill | Mode::ProveAndMask => {
                 let none = ReadCache::default();
-                let kept = self.values.kept.as_ref().unwrap_or(&none);
-                let resolution = access.authorise(references, workspace).await.read(kept).await;
+                let read_cache = self.values.read_cache.as_ref().unwrap_or(&none);
+                let resolution = access.authorise(references, workspace).await.read(read_cache).await;
                 self.stats.reads += resolution.reads;
                 self.stats.ends("fetch");
                 resolution
@@ -201,11 +217,7 @@ impl<'a> Job<'a> {
     }
 
     /// Writes the job's one record and its audit warnings, and masks what `fillValues` put into the faults.
-    pub(super) fn end<T>(mut self, result: Result<T, Report>) -> Result<T, Report> {
-        let (app, project) = (self.app.name.as_deref(), self.app.project.as_deref());
-        for fault in self.values.redact(std::mem::take(&mut self.audited)).0 {
-            tracing::warn!(app, project, "audit: {}", fault.message);
-        }
+    pub(super) async fn end<T>(self, result: Result<T, Report>) -> Result<T, Report> {
         if let Some(recorder) = self.engine.recorder.as_ref().filter(|_| self.choice.mode == Mode::Fill) {
             recorder.record(&Render {
                 app: self.app,
@@ -214,7 +226,14 @@ impl<'a> Job<'a> {
                 succeeded: result.is_ok(),
             });
         }
-        result.map_err(|faults| self.values.redact(faults))
+        let (app, project, workers) = (self.app.name.as_deref(), self.app.project.as_deref(), self.engine.workers());
+        for fault in self.values.redact(self.audited, workers).await?.0 {
+            tracing::warn!(app, project, "audit: {}", fault.message);
+        }
+        match result {
+            Ok(made) => Ok(made),
+            Err(faults) => Err(self.values.redact(faults, workers).await?),
+        }
     }
 }
 

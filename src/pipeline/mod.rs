@@ -33,7 +33,7 @@ use self::{cache::Cache, choice::LocalDiff, job::Job};
 use crate::{
     argocd::App,
     diagnostic::{Diagnostic, Report},
-    fill::{self, Options},
+    fill::Options,
     limits::Limits,
     records::{Recorder, Records},
     render::{
@@ -69,7 +69,7 @@ impl Engine {
     pub(crate) fn new(resolver: Resolver, work_folder: PathBuf, trust: Trust) -> Result<Self, Report> {
         let settings = resolver.settings();
         let renderer = Renderer::new(Tools::new(settings, resolver.limits(), work_folder, trust)?, settings)?;
-        let local_diff = settings.parse("AVP_LOCAL_DIFF", "mask or fill")?.unwrap_or_default();
+        let local_diff = settings.value("AVP_LOCAL_DIFF")?;
         let engine = Self { resolver, renderer, cache: None, recorder: None, local_diff, host: Host::Laptop };
         engine.options(engine.resolver.settings())?;
         Ok(engine)
@@ -83,8 +83,7 @@ impl Engine {
     /// For a process that answers Argo CD. It records its renders, if `AVP_TRACK_REFS` says so.
     pub(crate) fn for_argocd(self, host: Host) -> Result<Self, Diagnostic> {
         let (cluster, settings) = (self.resolver.cluster(), self.resolver.settings());
-        let tracks = settings.switch("AVP_TRACK_REFS")?.unwrap_or(false);
-        let recorder = tracks.then(|| Records::new(cluster.clone(), settings)).transpose()?.map(Recorder::new);
+        let recorder = Records::if_tracked(cluster, settings)?.map(Recorder::new);
         Ok(Self { recorder, host, ..self })
     }
 
@@ -134,7 +133,7 @@ impl Engine {
         Output {
             unfilled: unfilled.filter(|_| !holds_secrets),
             delivery: job.choice.delivery,
-            objects: job.end(objects),
+            objects: job.end(objects).await,
         }
     }
 
@@ -149,15 +148,11 @@ impl Engine {
     ) -> Result<String, Report> {
         let mut stats = Stats::default();
         let mut job = Job::new(self, app, workspace, mode, &mut stats).await?;
-        let (mode, options) = (job.choice.mode, job.options);
-        let text = &fill::expand_text(name, text, app, &options)?;
-        let secrets = job.secrets_for(&fill::scan_text(name, text, &options)).await;
-        let filled =
-            secrets.and_then(|secrets| mode.apply(&secrets, |source| fill::fill_text(name, text, source, &options)));
-        Ok(job.end(filled)?.unwrap_or_else(|| text.to_owned()))
+        let filled = job.fill_text(name.to_owned(), text.to_owned()).await;
+        job.end(filled).await
     }
 
     fn options(&self, settings: &Settings) -> Result<Options, Diagnostic> {
-        Ok(Options { literal: settings.switch("AVP_LITERAL")?.unwrap_or(false), limits: self.limits() })
+        Ok(Options { literal: settings.value("AVP_LITERAL")?, limits: self.limits() })
     }
 }

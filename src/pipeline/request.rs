@@ -1,4 +1,4 @@
-//! What the pipeline is asked to render, whichever door the request came through.
+//! What the pipeline is asked to render, by the sidecar or by a command.
 
 use crate::{
     argocd::App,

@@ -16,7 +16,7 @@ use crate::{
     workers::still_awaited,
 };
 
-/// After this many, more would help nobody.
+/// A render stops once it has found this many faults.
 pub(super) const MOST_FAULTS: usize = 200;
 
 /// What to do about a render with no object, which would make Argo CD prune the app.

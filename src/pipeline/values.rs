@@ -12,6 +12,7 @@ use crate::{
     render::{Inputs, RewriteValues},
     resolve::{Delivery, Read, ReadCache, Resolution},
     secret::{Reference, SecretValue, Secrets},
+    workers::{Workers, still_awaited},
 };
 
 /// The app uses `fillValues`, where no value may go into the render.
@@ -26,23 +27,24 @@ pub(super) struct Values {
     /// The placeholders of the values.
     pub(super) references: Option<Arc<[Reference]>>,
     /// The stores' answers, for the placeholders of the chart's templates to use again.
-    pub(super) kept: Option<ReadCache>,
-    pub(super) filled: Option<Arc<Filled>>,
+    pub(super) read_cache: Option<ReadCache>,
+    pub(super) filled: Option<Arc<FilledValues>>,
     /// The reads that a record may name, if the chart has built a value into the path or key of others.
     pub(super) recordable: Option<Vec<Read>>,
 }
 
 /// What went into the render. From then on Helm's words, an object's name and even a placeholder can hold a value.
-pub(super) struct Filled {
+pub(super) struct FilledValues {
     secrets: Secrets,
     redactor: Redactor,
 }
 
 impl Values {
-    pub(super) fn redact(&self, faults: Report) -> Report {
-        match self.filled.as_ref().filter(|_| !faults.is_empty()) {
-            Some(filled) => filled.redactor.report(faults),
-            None => faults,
+    /// Masks every value that went into the render. Its time grows with their size, so it runs on a worker.
+    pub(super) async fn redact(&self, faults: Report, workers: &Workers) -> Result<Report, Diagnostic> {
+        match self.filled.clone().filter(|_| !faults.is_empty()) {
+            Some(filled) => workers.compute(move || Ok(filled.redactor.report(faults))).await,
+            None => Ok(faults),
         }
     }
 }
@@ -63,15 +65,15 @@ impl RewriteValues for Job<'_> {
             return scan.faults.or(unfilled);
         }
         self.check_values_may_be_filled(&scan.references)?;
-        self.values.kept = Some(ReadCache::up_to(options.limits.secret_size.max as usize));
+        self.values.read_cache = Some(ReadCache::up_to(options.limits.secret_size.max as usize));
         let secrets = self.secrets_for(&scan).await?;
         let fill = move || {
             let filled = mode.apply(&secrets, |source| fill::fill_values(NAME, &unfilled, source, &options))?;
             let Some(mut values) = filled else { return Ok((unfilled, None)) };
             spell_out_large_numbers(&unfilled, &mut values);
             let redactor = Redactor::new(&secrets, &unfilled, &values);
-            check_settled(&values, &options).map_err(|fault| redactor.report(fault.into()))?;
-            Ok::<_, Report>((values, Some(Arc::new(Filled { secrets, redactor }))))
+            check_no_placeholder(&values, &options).map_err(|fault| redactor.report(fault.into()))?;
+            Ok::<_, Report>((values, Some(Arc::new(FilledValues { secrets, redactor }))))
         };
         let (values, filled) = workers.compute(fill).await?;
         self.values.filled = filled;
@@ -80,7 +82,7 @@ impl RewriteValues for Job<'_> {
 }
 
 impl Job<'_> {
-    /// Where a value ends up is known only once the chart has seen it, and that is too late for both of these.
+    /// Hydration and cluster delivery must keep values out of the render, and `fillValues` gives them to the chart.
     fn check_values_may_be_filled(&self, references: &[Reference]) -> Result<(), Diagnostic> {
         let cause = if self.choice.hydrates {
             hydration::message("fillValues needs its value for the render, which is committed to git")
@@ -99,22 +101,22 @@ impl Job<'_> {
     /// Resolves the placeholders that the chart's own templates hold.
     pub(super) async fn resolve_after_values(&mut self, unfilled: &Unfilled) -> Result<Resolution, Report> {
         let Some(filled) = self.values.filled.clone() else { return Ok(Resolution::default()) };
-        if let Some(used) = unfilled.references().find(|used| used.generic && spells(&filled.secrets, &used.key)) {
-            return Err(holds_placeholder().at_place(used.place.clone()).into());
-        }
-        let new: Vec<_> = unfilled.references().filter(|used| !has(&filled.secrets, used)).cloned().collect();
+        let (workers, known, rendered) = (self.engine.workers(), filled.clone(), unfilled.clone());
+        let new = workers.compute(move || unanswered(&rendered, &known.secrets)).await?;
         if new.is_empty() {
             return Ok(Resolution { secrets: filled.secrets.clone(), ..Resolution::default() });
         }
         let (inputs, known) = (self.values.inputs.take(), filled.clone());
-        let is_built = self.engine.workers().compute(move || holds_value(&new, &known.redactor, inputs)).await?;
-        // With the first ones again, so that the limit on secrets counts them all.
+        let is_built = workers.compute(move || holds_value(&new, &known.redactor, inputs)).await?;
+        // The values' references are resolved again, from the read cache, so that the limit on secrets counts them too.
         let in_values = unfilled.references_in_values().unwrap_or_default();
         let mut resolution = self.resolve(&in_values.iter().chain(unfilled.references()).collect::<Vec<_>>()).await;
         if is_built {
             let (first, second) = (&self.stats.trail, std::mem::take(&mut resolution.trail));
             let second: Vec<_> = second.into_iter().filter(|read| !first.contains(read)).collect();
-            let masked = audit::masked(&second, &filled.redactor);
+            let known = filled.clone();
+            let mask = move || Ok::<_, Diagnostic>((audit::masked(&second, &known.redactor), second));
+            let (masked, second) = workers.compute(mask).await?;
             let clean = second.iter().zip(&masked).filter(|(read, masked)| read == masked).map(|(read, _)| read);
             self.values.recordable = Some(first.iter().chain(clean).cloned().collect());
             resolution.trail = first.iter().cloned().chain(masked).collect();
@@ -125,6 +127,17 @@ impl Job<'_> {
         }
         Ok(unchanged(&filled.secrets, resolution)?)
     }
+}
+
+/// The references of a render that `secrets` does not answer yet. It fails if one is really the text of a value.
+fn unanswered(rendered: &Unfilled, secrets: &Secrets) -> Result<Vec<Reference>, Diagnostic> {
+    for used in rendered.references().filter(|used| used.generic) {
+        still_awaited()?;
+        if holds_generic_placeholder(secrets, &used.key) {
+            return Err(holds_placeholder().at_place(used.place.clone()));
+        }
+    }
+    Ok(rendered.references().filter(|used| !has(secrets, used)).cloned().collect())
 }
 
 /// Whether the chart has built a value into one of these references.
@@ -142,7 +155,7 @@ fn holds_value(references: &[Reference], redactor: &Redactor, inputs: Option<Arc
 }
 
 /// Filled values must hold no placeholder, or the scan after the render would take a secret's text for one.
-fn check_settled(values: &Value, options: &fill::Options) -> Result<(), Diagnostic> {
+fn check_no_placeholder(values: &Value, options: &fill::Options) -> Result<(), Diagnostic> {
     let fill::Scan { references, faults } = fill::scan_values(NAME, values, options);
     if references.is_empty() && faults.is_empty() {
         return Ok(());
@@ -179,7 +192,7 @@ fn has(secrets: &Secrets, used: &Reference) -> bool {
 }
 
 /// Whether a value holds what reads as the generic placeholder for `key`.
-fn spells(secrets: &Secrets, key: &str) -> bool {
+fn holds_generic_placeholder(secrets: &Secrets, key: &str) -> bool {
     secrets.values().flat_map(|keys| keys.values()).any(|value| {
         let text = match value {
             SecretValue::Bytes(bytes) => String::from_utf8_lossy(bytes),

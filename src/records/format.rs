@@ -25,7 +25,7 @@ pub(crate) struct Record {
     /// The `AVP_TYPE` of the app's default store. Empty if that was asked for no secret.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) store: String,
-    /// The Application set some of the store's settings itself, so nobody else can ask as it did.
+    /// The Application set some of the store's settings itself, so the watcher cannot repeat the read.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) app_settings: bool,
     /// Those of the default store.
@@ -44,7 +44,7 @@ pub(crate) struct NamedStore {
 }
 
 /// One secret of a record, in whichever store.
-pub(crate) struct Located<'a> {
+pub(crate) struct StoreSecret<'a> {
     /// The store's `AVP_TYPE`.
     pub(crate) kind: &'a str,
     pub(crate) id: SecretId,
@@ -103,12 +103,12 @@ pub(crate) enum Seen {
 
 impl Record {
     /// The secrets of all its stores.
-    pub(crate) fn all_secrets(&self) -> impl Iterator<Item = Located<'_>> {
+    pub(crate) fn all_secrets(&self) -> impl Iterator<Item = StoreSecret<'_>> {
         let named = self.stores.iter().map(|(name, store)| (Some(name), &store.kind, &store.secrets));
         [(None, &self.store, &self.secrets)].into_iter().chain(named).flat_map(|(name, kind, secrets)| {
             secrets.iter().map(move |recorded| {
                 let RecordedSecret { path, version, kv_version, .. } = recorded.clone();
-                Located { kind, id: SecretId { store: name.cloned(), path, version, kv_version }, recorded }
+                StoreSecret { kind, id: SecretId { store: name.cloned(), path, version, kv_version }, recorded }
             })
         })
     }

@@ -17,7 +17,7 @@ use kube::api::{DeleteParams, GetParams, ListParams, ObjectList, PostParams};
 use serde::{Serialize, de::IgnoredAny};
 
 pub(crate) use self::{
-    format::{Located, Record, SELECTOR, Seen, Source},
+    format::{Record, SELECTOR, Seen, Source, StoreSecret},
     recorder::Recorder,
     render::Render,
 };
@@ -60,6 +60,11 @@ impl Records {
         Ok(Self { cluster, namespace })
     }
 
+    /// `None` unless `AVP_TRACK_REFS` has renders recorded.
+    pub(crate) fn if_tracked(cluster: &Arc<Cluster>, settings: &Settings) -> Result<Option<Self>, Diagnostic> {
+        settings.value::<bool>("AVP_TRACK_REFS")?.then(|| Self::new(cluster.clone(), settings)).transpose()
+    }
+
     pub(crate) fn cluster(&self) -> &Arc<Cluster> {
         &self.cluster
     }
@@ -91,7 +96,7 @@ impl Records {
         let mut keys = BTreeMap::<_, BTreeSet<String>>::new();
         for record in self.list().await.map_err(|fault| fault.explain("list", "configmaps", &self.namespace))? {
             let Some(app) = record.application() else { continue };
-            for Located { kind, id, recorded } in record.all_secrets() {
+            for StoreSecret { kind, id, recorded } in record.all_secrets() {
                 let usage = (kind.to_owned(), id.to_string(), app.clone(), id.version, record.app.project.clone());
                 keys.entry(usage).or_default().extend(recorded.keys.iter().cloned());
             }

@@ -6,10 +6,10 @@ use std::{
 };
 
 use super::{
-    gate::Gate,
-    operator::Operator,
+    operator::OperatorConfig,
     overrides,
     rules::{self, Rules, Verdict},
+    store_access::StoreAccess,
     stores::{Layers, Stores},
     trail::Location,
 };
@@ -28,7 +28,7 @@ pub(crate) const UNKNOWN_STORE: Code = Code("unknown-store");
 
 /// Made once for each render or template, so that one policy judges all of it.
 pub(crate) struct Access {
-    pub(super) operator: Arc<Operator>,
+    pub(super) operator: Arc<OperatorConfig>,
     pub(super) stores: Arc<Stores>,
     reader: OwnedReader,
     policy: Option<Arc<Policy>>,
@@ -39,8 +39,8 @@ pub(crate) struct Access {
     settings: Settings,
     delivery: Delivery,
     pub(super) rules: Arc<Rules>,
-    /// The gates that were opened without their settings Secrets, by the name that placeholders use.
-    offline: Mutex<BTreeMap<Option<String>, Gate>>,
+    /// The stores that were opened without their settings Secrets, by the name that placeholders use.
+    offline: Mutex<BTreeMap<Option<String>, StoreAccess>>,
 }
 
 #[derive(Clone)]
@@ -74,7 +74,11 @@ struct Route<'a> {
 
 impl Access {
     /// Reads the config file and the policy, so it blocks.
-    pub(super) fn load(operator: Arc<Operator>, stores: Arc<Stores>, reader: OwnedReader) -> Result<Self, Report> {
+    pub(super) fn load(
+        operator: Arc<OperatorConfig>,
+        stores: Arc<Stores>,
+        reader: OwnedReader,
+    ) -> Result<Self, Report> {
         let (base, policy) = (operator.settings()?, operator.policy()?);
         let (overrides, protects, permissions) = match reader.get() {
             reader @ Reader::App(app) => {
@@ -121,7 +125,8 @@ impl Access {
         self.delivery
     }
 
-    /// Whether the Application sets some of its default store's settings, so that nobody else can ask as it does.
+    /// Whether the Application sets some of its default store's settings. The watcher, the agent and the sync of a
+    /// hydrated branch do not see those, so they cannot repeat its reads.
     pub(crate) fn has_own_store_settings(&self) -> bool {
         self.overrides.iter().any(|(name, _)| table::is_for_stores(name))
     }
@@ -129,35 +134,36 @@ impl Access {
     /// Where a secret is, as far as can be told without the network. A settings Secret can still change the KV
     /// version of a Vault path.
     pub(crate) fn locate(&self, secret: &SecretId, workspace: Option<&Workspace>) -> Result<Location, Diagnostic> {
-        let gate = self.offline_gate(secret.store.as_deref())?;
-        Ok(gate.locate(gate.normalise(secret, workspace)?))
+        let store = self.offline_store(secret.store.as_deref())?;
+        Ok(store.locate(store.normalise(secret, workspace)?))
     }
 
     /// All that can be told without a read: a Secret's labels, type or content may still deny it.
     pub(crate) fn verdict(&self, reference: &Reference, workspace: Option<&Workspace>) -> Verdict {
-        let gate = self.offline_gate(reference.secret.store.as_deref());
-        let judged = gate.and_then(|gate| Ok(gate.judge(&gate.admit(&reference.secret, workspace)?, &reference.key)));
+        let store = self.offline_store(reference.secret.store.as_deref());
+        let judged = store
+            .and_then(|store| Ok(store.judge(&store.validate_path(&reference.secret, workspace)?, &reference.key)));
         judged.unwrap_or_else(Verdict::Denied)
     }
 
     /// Good for judging, but not for reading, since it lacks the login from a settings Secret.
-    pub(super) fn offline_gate(&self, name: Option<&str>) -> Result<Gate, Diagnostic> {
-        let (mut gates, key) = (self.offline.lock().unwrap_or_else(PoisonError::into_inner), name.map(str::to_owned));
-        if let Some(gate) = gates.get(&key) {
-            return Ok(gate.clone());
+    pub(super) fn offline_store(&self, name: Option<&str>) -> Result<StoreAccess, Diagnostic> {
+        let (mut stores, key) = (self.offline.lock().unwrap_or_else(PoisonError::into_inner), name.map(str::to_owned));
+        if let Some(store) = stores.get(&key) {
+            return Ok(store.clone());
         }
-        let gate = self.gate(&self.route(name)?, None)?;
-        Ok(gates.entry(key).or_insert(gate).clone())
+        let store = self.open_store(&self.route(name)?, None)?;
+        Ok(stores.entry(key).or_insert(store).clone())
     }
 
     /// Reads the settings Secrets that the store needs.
-    pub(super) async fn online_gate(&self, name: Option<&str>) -> Result<Gate, Diagnostic> {
+    pub(super) async fn online_store(&self, name: Option<&str>) -> Result<StoreAccess, Diagnostic> {
         let route = self.route(name)?;
         let login = match self.settings_secret(&route).filter(|_| !self.stores.has_files()) {
             Some(secret) => Some(self.operator.secrets.read(&secret?).await?),
             None => None,
         };
-        self.gate(&route, login)
+        self.open_store(&route, login)
     }
 
     fn default_route(&self) -> Route<'_> {
@@ -196,11 +202,11 @@ impl Access {
     fn layers<'a>(&'a self, route: &Route<'a>, login: Option<Settings>) -> Layers<'a> {
         // An Application's own settings never reach a named store, whose login they could send elsewhere.
         let application = route.name.is_none().then_some(&self.overrides);
-        Layers { name: route.name, operator: &self.base, application, choice: route.choice, login }
+        Layers { operator: &self.base, application, choice: route.choice, login }
     }
 
-    fn gate(&self, route: &Route<'_>, login: Option<Settings>) -> Result<Gate, Diagnostic> {
-        Ok(Gate {
+    fn open_store(&self, route: &Route<'_>, login: Option<Settings>) -> Result<StoreAccess, Diagnostic> {
+        Ok(StoreAccess {
             name: route.name.map(str::to_owned),
             open: self.stores.open(&self.layers(route, login))?,
             settings_secret: self.settings_secret(route).and_then(Result::ok),
@@ -217,11 +223,11 @@ impl Access {
     }
 
     pub(super) async fn new(
-        operator: &Arc<Operator>,
+        operator: &Arc<OperatorConfig>,
         stores: &Arc<Stores>,
         reader: OwnedReader,
     ) -> Result<Self, Report> {
         let stores = stores.clone();
-        operator.unblock(move |operator| Self::load(operator, stores, reader)).await?
+        operator.spawn_blocking(move |operator| Self::load(operator, stores, reader)).await?
     }
 }

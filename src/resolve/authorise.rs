@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     access::{Access, UNKNOWN_STORE},
-    gate::Gate,
-    resolution::{Draft, Resolution},
+    resolution::{Resolution, ResolutionBuilder},
     rules::Verdict,
+    store_access::StoreAccess,
     trail::{Location, Outcome},
 };
 use crate::{
@@ -23,13 +23,13 @@ pub(crate) struct Authorised<'a> {
     pub(super) access: &'a Access,
     pub(super) workspace: Option<&'a Workspace>,
     /// By normal form.
-    pub(super) passed: BTreeMap<SecretId, (Gate, Uses<'a>)>,
+    pub(super) passed: BTreeMap<SecretId, (StoreAccess, Uses<'a>)>,
     /// The faults of those that did not pass.
-    pub(super) draft: Draft<'a>,
+    pub(super) builder: ResolutionBuilder<'a>,
 }
 
-/// The gate of each store, by the name that placeholders use.
-type Gates<'a> = BTreeMap<Option<&'a str>, Result<Gate, Diagnostic>>;
+/// Each store, by the name that placeholders use.
+type StoresByName<'a> = BTreeMap<Option<&'a str>, Result<StoreAccess, Diagnostic>>;
 
 impl Access {
     /// Judges references that are to be read. The network is touched only for the settings Secrets of their stores.
@@ -40,16 +40,16 @@ impl Access {
     ) -> Authorised<'a> {
         let judged = async {
             let refreshed = if references.is_empty() { None } else { self.refreshed().await? };
-            let mut gates = Gates::new();
+            let mut stores = StoresByName::new();
             for name in store_names(references) {
-                gates.insert(name, name_fault(refreshed.as_ref().unwrap_or(self).online_gate(name).await)?);
+                stores.insert(name, keep_unknown_name(refreshed.as_ref().unwrap_or(self).online_store(name).await)?);
             }
-            self.judge_all(references, &gates, workspace)
+            self.judge_all(references, &stores, workspace)
         };
         judged.await.unwrap_or_else(|faults| {
-            let mut draft = Draft::default();
-            draft.resolution.faults = faults;
-            Authorised { access: self, workspace, passed: BTreeMap::new(), draft }
+            let mut builder = ResolutionBuilder::default();
+            builder.resolution.faults = faults;
+            Authorised { access: self, workspace, passed: BTreeMap::new(), builder }
         })
     }
 
@@ -58,43 +58,51 @@ impl Access {
         if self.rules.permissions.is_none() {
             return Resolution::default();
         }
-        let gates = store_names(references).into_iter().map(|name| Ok((name, name_fault(self.offline_gate(name))?)));
-        let judged = gates
-            .collect::<Result<Gates<'_>, Report>>()
-            .and_then(|gates| self.judge_all(references, &gates, workspace));
-        judged.map_or_else(Resolution::from, |authorised| authorised.draft.resolution)
+        let stores =
+            store_names(references).into_iter().map(|name| Ok((name, keep_unknown_name(self.offline_store(name))?)));
+        let judged = stores
+            .collect::<Result<StoresByName<'_>, Report>>()
+            .and_then(|stores| self.judge_all(references, &stores, workspace));
+        judged.map_or_else(Resolution::from, |authorised| authorised.builder.resolution)
     }
 
     fn judge_all<'a>(
         &'a self,
         references: &[&'a Reference],
-        gates: &Gates<'a>,
+        stores: &StoresByName<'a>,
         workspace: Option<&'a Workspace>,
     ) -> Result<Authorised<'a>, Report> {
-        let (mut passed, mut draft, mut distinct) = (BTreeMap::new(), Draft::default(), BTreeSet::new());
+        let (mut passed, mut builder, mut distinct) = (BTreeMap::new(), ResolutionBuilder::default(), BTreeSet::new());
         for (secret, uses) in by_secret(references) {
-            let gate = gates[&secret.store.as_deref()].as_ref();
-            let admitted = gate.map_err(Clone::clone).and_then(|gate| Ok((gate, gate.admit(secret, workspace)?)));
-            distinct.insert(admitted.as_ref().map_or(secret, |(_, normal)| normal).clone());
+            let store = stores[&secret.store.as_deref()].as_ref();
+            let validated =
+                store.map_err(Clone::clone).and_then(|store| Ok((store, store.validate_path(secret, workspace)?)));
+            distinct.insert(validated.as_ref().map_or(secret, |(_, normal)| normal).clone());
             self.stores.limit.check(distinct.len())?;
-            match admitted {
-                Ok((gate, normal)) => {
-                    let uses = draft.sift(&gate.locate(normal.clone()), uses, |key| gate.judge(&normal, key));
+            match validated {
+                Ok((store, normal)) => {
+                    let uses =
+                        builder.keep_allowed(&store.locate(normal.clone()), uses, |key| store.judge(&normal, key));
                     for (key, places) in uses {
-                        let (_, all) = passed.entry(normal.clone()).or_insert_with(|| (gate.clone(), Uses::new()));
+                        let (_, all) = passed.entry(normal.clone()).or_insert_with(|| (store.clone(), Uses::new()));
                         all.entry(key).or_default().extend(places);
                     }
                 }
-                Err(fault) => draft.refuse(&as_written(gate.ok(), secret), uses, fault),
+                Err(fault) => builder.refuse(&as_written(store.ok(), secret), uses, fault),
             }
         }
-        Ok(Authorised { access: self, workspace, passed, draft })
+        Ok(Authorised { access: self, workspace, passed, builder })
     }
 }
 
-impl<'a> Draft<'a> {
+impl<'a> ResolutionBuilder<'a> {
     /// Notes the keys that `judge` denies, and gives the rest.
-    pub(super) fn sift(&mut self, location: &Location, uses: Uses<'a>, judge: impl Fn(&str) -> Verdict) -> Uses<'a> {
+    pub(super) fn keep_allowed(
+        &mut self,
+        location: &Location,
+        uses: Uses<'a>,
+        judge: impl Fn(&str) -> Verdict,
+    ) -> Uses<'a> {
         let (mut passed, mut denied) = (Uses::new(), Vec::new());
         for (key, places) in uses {
             match judge(key) {
@@ -121,10 +129,10 @@ impl<'a> Draft<'a> {
 
 /// Keeps an unknown name, which is the fault of the placeholders that use it, apart from a store that cannot be
 /// opened, which is the fault of the whole job.
-fn name_fault(gate: Result<Gate, Diagnostic>) -> Result<Result<Gate, Diagnostic>, Report> {
-    match gate {
+fn keep_unknown_name(store: Result<StoreAccess, Diagnostic>) -> Result<Result<StoreAccess, Diagnostic>, Report> {
+    match store {
         Err(fault) if fault.code != Some(UNKNOWN_STORE) => Err(fault.into()),
-        gate => Ok(gate),
+        store => Ok(store),
     }
 }
 
@@ -141,7 +149,7 @@ pub(super) fn by_secret<'a>(references: &[&'a Reference]) -> BTreeMap<&'a Secret
 }
 
 /// The location of a secret that has no normal form here.
-pub(super) fn as_written(gate: Option<&Gate>, secret: &SecretId) -> Location {
+pub(super) fn as_written(store: Option<&StoreAccess>, secret: &SecretId) -> Location {
     let unknown = || Location { kind: None, settings_secret: None, secret: secret.clone() };
-    gate.map_or_else(unknown, |gate| gate.locate(secret.clone()))
+    store.map_or_else(unknown, |store| store.locate(secret.clone()))
 }

@@ -1,6 +1,7 @@
-//! Answers that a caller keeps for the length of one job, so that its rounds of reads ask a store only once.
+//! Stores' answers, kept for the length of one job so that it reads no secret twice.
 //!
-//! A render under `fillValues` has two rounds. The agent has one for each template that a change concerns.
+//! A render under `fillValues` resolves references twice: those of the values, and then those of the output. The
+//! agent resolves them for each template that uses a changed secret.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -39,7 +40,7 @@ impl ReadCache {
         Self { since: Some(Instant::now()), answers: Mutex::new(Answers { room: bytes, ..Answers::default() }) }
     }
 
-    /// When the job began. Its caller takes the answer to any request that was sent after that.
+    /// When the job began. The job may share another reader's request to a store, if that was sent after this time.
     pub(super) fn since(&self) -> Option<Instant> {
         self.since
     }

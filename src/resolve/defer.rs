@@ -3,7 +3,7 @@
 use super::{
     access::Access,
     authorise::{Uses, as_written, by_secret},
-    resolution::{Draft, Resolution},
+    resolution::{Resolution, ResolutionBuilder},
     trail::Outcome,
 };
 use crate::{
@@ -20,39 +20,45 @@ pub(crate) const NOT_DEFERRABLE: Code = Code("not-deferrable");
 impl Access {
     /// Reads nothing. The result holds no secret, and its trail tells what was deferred or denied.
     pub(crate) fn defer(&self, references: &[&Reference], workspace: Option<&Workspace>) -> Resolution {
-        let (secrets, mut draft) = (by_secret(references), Draft::default());
+        let (secrets, mut builder) = (by_secret(references), ResolutionBuilder::default());
         if let Err(fault) = self.stores.limit.check(secrets.len()) {
             return Report::from(fault).into();
         }
         for (secret, uses) in secrets {
-            self.defer_one(secret, uses, workspace, &mut draft);
+            self.defer_one(secret, uses, workspace, &mut builder);
         }
-        draft.resolution
+        builder.resolution
     }
 
     /// The agent may have other stores than the sidecar, so a path or a store's name that means nothing here is
     /// no fault. It is judged as it was written.
-    fn defer_one<'a>(&self, secret: &SecretId, uses: Uses<'a>, workspace: Option<&Workspace>, draft: &mut Draft<'a>) {
-        let gate = self.offline_gate(secret.store.as_deref()).ok();
-        let known = gate.as_ref().and_then(|gate| Some((gate, gate.normalise(secret, workspace).ok()?)));
+    fn defer_one<'a>(
+        &self,
+        secret: &SecretId,
+        uses: Uses<'a>,
+        workspace: Option<&Workspace>,
+        builder: &mut ResolutionBuilder<'a>,
+    ) {
+        let store = self.offline_store(secret.store.as_deref()).ok();
+        let known = store.as_ref().and_then(|store| Some((store, store.normalise(secret, workspace).ok()?)));
         let location = match &known {
-            Some((gate, normal)) => gate.locate(normal.clone()),
-            None => as_written(gate.as_ref(), secret),
+            Some((store, normal)) => store.locate(normal.clone()),
+            None => as_written(store.as_ref(), secret),
         };
-        let admitted = match &known {
-            Some((gate, _)) => gate.admit(secret, workspace).map(drop),
+        let validated = match &known {
+            Some((store, _)) => store.validate_path(secret, workspace).map(drop),
             None => self.rules.validate(secret, secret),
         };
-        if let Err(fault) = self.agent_can_read(location.kind, secret).and(admitted) {
-            return draft.refuse(&location, uses, fault);
+        if let Err(fault) = self.agent_can_read(location.kind, secret).and(validated) {
+            return builder.refuse(&location, uses, fault);
         }
-        let passed = draft.sift(&location, uses, |key| {
+        let passed = builder.keep_allowed(&location, uses, |key| {
             self.rules.judge_deferred(match &known {
-                Some((gate, normal)) => gate.wanted(normal, key),
+                Some((store, normal)) => store.wanted(normal, key),
                 None => in_any_store(secret, key),
             })
         });
-        draft.note(&location, passed.into_keys(), Outcome::Deferred);
+        builder.note(&location, passed.into_keys(), Outcome::Deferred);
     }
 
     fn agent_can_read(&self, kind: Option<StoreKind>, secret: &SecretId) -> Result<(), Diagnostic> {

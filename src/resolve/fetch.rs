@@ -13,10 +13,10 @@ use super::{
     authorise::{Authorised, Uses},
     cache::ReadCache,
     credentials::Credentials,
-    gate::Gate,
-    resolution::{Draft, Resolution},
+    resolution::{Resolution, ResolutionBuilder},
     retry,
     rules::Verdict,
+    store_access::StoreAccess,
     stores::OpenStore,
     trail::Outcome,
 };
@@ -37,11 +37,11 @@ impl Authorised<'_> {
     /// The result also holds the faults of the references that did not pass.
     pub(crate) async fn read(self, cache: &ReadCache) -> Resolution {
         let (answers, reads) = self.read_all(cache).await;
-        let Self { access, passed, mut draft, .. } = self;
-        for ((normal, (gate, uses)), answer) in passed.iter().zip(answers) {
+        let Self { access, passed, mut builder, .. } = self;
+        for ((normal, (store, uses)), answer) in passed.iter().zip(answers) {
             let outcome = match answer {
                 Some(Ok(secret)) => {
-                    hand_out(gate, normal, uses, &secret, &mut draft);
+                    select_keys(store, normal, uses, &secret, &mut builder);
                     continue;
                 }
                 Some(Err(error)) => {
@@ -57,30 +57,31 @@ impl Authorised<'_> {
                     let failing: Vec<_> =
                         all.filter(|used| outcome != Outcome::Missing || used.may_lack != MayLack::Secret).collect();
                     if !failing.is_empty() {
-                        draft.fail(gate.name_store_in(retry::diagnostic(error)), failing);
+                        builder.fail(store.name_store_in(retry::diagnostic(error)), failing);
                     }
                     outcome
                 }
                 None => Outcome::Unreachable,
             };
-            draft.note(&gate.locate(normal.clone()), uses.keys().copied(), outcome);
+            builder.note(&store.locate(normal.clone()), uses.keys().copied(), outcome);
         }
-        Resolution { reads, ..draft.resolution }
+        Resolution { reads, ..builder.resolution }
     }
 
     /// The answers, and how many the stores were asked for.
     async fn read_all(&self, cache: &ReadCache) -> (Vec<Answer>, usize) {
         let (turns, asked) = (&Semaphore::new(CONCURRENT_READS), &AtomicUsize::new(0));
         let down: &BTreeMap<_, _> = &self.passed.keys().map(|secret| (&secret.store, AtomicBool::new(false))).collect();
-        let credentials = &match self.access.rules.protects && self.passed.values().any(|(gate, _)| gate.has_objects())
+        let credentials = &match self.access.rules.protects
+            && self.passed.values().any(|(store, _)| store.holds_kubernetes_secrets())
         {
             true => Credentials::of([&self.access.operator.environment, &self.access.base]).await,
             false => Credentials::default(),
         };
-        let reads = self.passed.iter().map(|(secret, (gate, uses))| async move {
-            let (store, down) = (&gate.open.store, &down[&secret.store]);
+        let reads = self.passed.iter().map(|(secret, (store, uses))| async move {
+            let (backend, down) = (&store.open.store, &down[&secret.store]);
             let keys: BTreeSet<_> = uses.keys().map(|key| key.to_string()).collect();
-            let mut answer = match cache.get(store, secret, &keys) {
+            let mut answer = match cache.get(backend, secret, &keys) {
                 Some(answer) => answer,
                 None => {
                     let _turn = turns.acquire().await;
@@ -88,15 +89,15 @@ impl Authorised<'_> {
                         return None;
                     }
                     asked.fetch_add(1, Ordering::Relaxed);
-                    let workspace = self.workspace.filter(|_| gate.open.kind.reads_repo());
-                    let answer = gate.open.queue.read(Request { secret, keys: &keys, workspace }, cache.since()).await;
+                    let workspace = self.workspace.filter(|_| store.open.kind.reads_repo());
+                    let answer = store.open.queue.read(Request { secret, keys: &keys, workspace }, cache.since()).await;
                     down.fetch_or(matches!(answer, Err(ReadError::Unreachable(_))), Ordering::Relaxed);
-                    cache.keep(store, secret, &keys, &answer);
+                    cache.keep(backend, secret, &keys, &answer);
                     answer
                 }
             };
             if let Ok(read) = &mut answer {
-                read.protected |= gate.has_objects() && credentials.are_in(&read.values);
+                read.protected |= store.holds_kubernetes_secrets() && credentials.are_in(&read.values);
                 // A thousand Secrets of a megabyte each must not all be held for one key of each.
                 let unwanted =
                     read.values.iter_mut().filter(|(key, _)| !keys.contains(*key) && !keys.contains(ALL_KEYS));
@@ -118,35 +119,41 @@ impl Access {
         keys: &BTreeSet<String>,
     ) -> Result<Outcome, Report> {
         let refreshed = self.refreshed().await?;
-        let gate = refreshed.as_ref().unwrap_or(self).online_gate(secret.store.as_deref()).await?;
-        if gate.open.kind != kind {
-            let message = format!("the sidecar read this from {kind}, but here the store is {}", gate.open.kind);
+        let store = refreshed.as_ref().unwrap_or(self).online_store(secret.store.as_deref()).await?;
+        if store.open.kind != kind {
+            let message = format!("the sidecar read this from {kind}, but here the store is {}", store.open.kind);
             return Err(Diagnostic::config(message)
                 .help("give the watcher the sidecar's store settings and policy")
                 .into());
         }
         // The path may come from a record, which is trusted no more than the sidecar that wrote it.
-        let secret = gate.normalise(secret, None)?;
-        let OpenStore { store, queue, .. } = &gate.open;
-        match queue.run(&store.describe(&secret), || store.revision(&secret, keys)).await {
+        let secret = store.normalise(secret, None)?;
+        let OpenStore { store: backend, queue, .. } = &store.open;
+        match queue.run(&backend.describe(&secret), || backend.revision(&secret, keys)).await {
             Ok(revision) => Ok(Outcome::Read { revision }),
             Err(ReadError::NotFound(_)) => Ok(Outcome::Missing),
-            Err(error) => Err(gate.name_store_in(retry::diagnostic(error)).into()),
+            Err(error) => Err(store.name_store_in(retry::diagnostic(error)).into()),
         }
     }
 }
 
-fn hand_out<'a>(gate: &Gate, normal: &SecretId, uses: &Uses<'a>, secret: &Secret, draft: &mut Draft<'a>) {
+fn select_keys<'a>(
+    store: &StoreAccess,
+    normal: &SecretId,
+    uses: &Uses<'a>,
+    secret: &Secret,
+    builder: &mut ResolutionBuilder<'a>,
+) {
     let (mut read, mut protected) = (Vec::new(), Vec::new());
     for (&key, references) in uses {
-        if let Err(fault) = guard(gate, normal, secret, key) {
-            draft.fail(fault, references.iter().copied());
+        if let Err(fault) = judge_protected(store, normal, secret, key) {
+            builder.fail(fault, references.iter().copied());
             protected.push(key);
             continue;
         }
         read.push(key);
         for spelling in references.iter().map(|reference| &reference.secret).collect::<BTreeSet<_>>() {
-            let values = draft.resolution.secrets.entry(spelling.clone()).or_default();
+            let values = builder.resolution.secrets.entry(spelling.clone()).or_default();
             match key {
                 ALL_KEYS => values.extend(secret.values.clone()),
                 _ => values.extend(secret.values.get(key).map(|value| (key.to_owned(), value.clone()))),
@@ -154,31 +161,32 @@ fn hand_out<'a>(gate: &Gate, normal: &SecretId, uses: &Uses<'a>, secret: &Secret
         }
         let required: Vec<_> = references.iter().copied().filter(|used| used.may_lack == MayLack::Nothing).collect();
         if key != ALL_KEYS && !secret.values.contains_key(key) && !required.is_empty() {
-            let suggests = draft.resolution.faults.0.len() < MAX_SUGGESTIONS;
-            let help = match suggests.then(|| nearest_readable(gate, normal, secret, key)).flatten() {
+            let suggests = builder.resolution.faults.0.len() < MAX_SUGGESTIONS;
+            let help = match suggests.then(|| nearest_readable(store, normal, secret, key)).flatten() {
                 Some(other) => format!("did you mean {other:?}?"),
                 None if required.iter().all(|reference| reference.generic) => {
                     "add the key; under avp.kubernetes.io/path, any text in <> is a placeholder".into()
                 }
                 None => "add the key, or correct the placeholder".into(),
             };
-            let fault = Diagnostic::new(Kind::NotFound, format!("{} has no key {key:?}", gate.describe(normal)));
-            draft.fail(fault.help(help), required);
+            let fault = Diagnostic::new(Kind::NotFound, format!("{} has no key {key:?}", store.describe(normal)));
+            builder.fail(fault.help(help), required);
         }
     }
-    let location = gate.locate(normal.clone());
-    draft.note(&location, read, Outcome::Read { revision: secret.revision.clone() });
-    draft.note(&location, protected, Outcome::Protected);
+    let location = store.locate(normal.clone());
+    builder.note(&location, read, Outcome::Read { revision: secret.revision.clone() });
+    builder.note(&location, protected, Outcome::Protected);
 }
 
-fn guard(gate: &Gate, normal: &SecretId, secret: &Secret, key: &str) -> Result<(), Diagnostic> {
-    if secret.protected { gate.guard(normal, key) } else { Ok(()) }
+fn judge_protected(store: &StoreAccess, normal: &SecretId, secret: &Secret, key: &str) -> Result<(), Diagnostic> {
+    if secret.protected { store.judge_protected(normal, key) } else { Ok(()) }
 }
 
 /// The name of a key that the reader may not read is never suggested.
-fn nearest_readable<'a>(gate: &Gate, normal: &SecretId, secret: &'a Secret, key: &str) -> Option<&'a str> {
+fn nearest_readable<'a>(store: &StoreAccess, normal: &SecretId, secret: &'a Secret, key: &str) -> Option<&'a str> {
     let readable = |other: &&str| {
-        !matches!(gate.judge(normal, other), Verdict::Denied(_)) && guard(gate, normal, secret, other).is_ok()
+        !matches!(store.judge(normal, other), Verdict::Denied(_))
+            && judge_protected(store, normal, secret, other).is_ok()
     };
     nearest(key, secret.values.keys().map(String::as_str).filter(readable))
 }

@@ -1,7 +1,7 @@
 //! From references to values.
 //!
 //! A [`Resolver`] lives as long as the process. It gives each render or template an [`Access`], which turns
-//! references into [`Authorised`] ones. Only those can be read, and reading gives a [`Resolution`].
+//! references into `Authorised` ones. Only those can be read, and reading gives a [`Resolution`].
 
 mod access;
 mod authorise;
@@ -9,7 +9,6 @@ mod cache;
 mod credentials;
 mod defer;
 mod fetch;
-mod gate;
 mod operator;
 mod overrides;
 mod probe;
@@ -19,6 +18,7 @@ mod resolver;
 mod retry;
 mod rules;
 mod settings_secrets;
+mod store_access;
 mod stores;
 #[cfg(test)]
 mod tests;
@@ -26,7 +26,6 @@ mod trail;
 
 pub(crate) use self::{
     access::Access,
-    authorise::Authorised,
     cache::ReadCache,
     operator::Sources,
     probe::Probe,

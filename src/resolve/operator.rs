@@ -30,7 +30,7 @@ pub(crate) struct Sources {
     pub(crate) context: Option<String>,
 }
 
-pub(super) struct Operator {
+pub(super) struct OperatorConfig {
     pub(super) environment: Settings,
     file: Option<Reloading<Settings>>,
     /// `-s`
@@ -41,7 +41,7 @@ pub(super) struct Operator {
     pub(super) secrets: SettingsSecrets,
 }
 
-impl Operator {
+impl OperatorConfig {
     /// Reads the config file and the policy. Touches the network only for `-s`.
     pub(super) async fn open(environment: Settings, sources: &Sources) -> Result<Self, Diagnostic> {
         let file = sources.config_path.as_ref().map(|path| Reloading::open(path, Settings::from_file)).transpose()?;
@@ -103,7 +103,7 @@ impl Operator {
 
     /// Runs `work`, which may read the two files, off the async threads. It does not go to the workers, where a
     /// look at two small files would wait behind whole renders.
-    pub(super) async fn unblock<T: Send + 'static>(
+    pub(super) async fn spawn_blocking<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(Arc<Self>) -> T + Send + 'static,
     ) -> Result<T, Diagnostic> {

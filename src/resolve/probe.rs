@@ -28,7 +28,7 @@ pub(crate) struct Probe {
 }
 
 impl Probe {
-    fn new(what: String, outcome: Result<(), Diagnostic>) -> Self {
+    pub(crate) fn new(what: String, outcome: Result<(), Diagnostic>) -> Self {
         Self { what, outcome, only_warns: false }
     }
 }
@@ -63,7 +63,7 @@ impl Resolver {
             Some(name) => Some(self.operator.secrets.read(&name?).await?),
             None => None,
         };
-        self.stores.open(&Layers { name: None, operator: &self.settings, application: None, choice, login })
+        self.stores.open(&Layers { operator: &self.settings, application: None, choice, login })
     }
 
     async fn probe_store(&self, choice: Option<&StoreChoice>) -> Probe {

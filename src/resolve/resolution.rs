@@ -28,15 +28,15 @@ impl From<Report> for Resolution {
     }
 }
 
-/// A resolution in the making. It tells each fault once, with every place that the fault concerns.
+/// Builds a [`Resolution`] that reports each fault once, with every place that the fault concerns.
 #[derive(Default)]
-pub(super) struct Draft<'a> {
+pub(super) struct ResolutionBuilder<'a> {
     pub(super) resolution: Resolution,
     by_message: HashMap<String, usize>,
     placed: HashSet<(usize, &'a Place)>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> ResolutionBuilder<'a> {
     pub(super) fn fail(&mut self, fault: Diagnostic, uses: impl IntoIterator<Item = &'a Reference>) {
         let faults = &mut self.resolution.faults.0;
         let index = *self.by_message.entry(fault.message.clone()).or_insert(faults.len());

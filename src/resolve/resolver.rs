@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use super::{
     access::{Access, OwnedReader},
-    operator::{Operator, Sources},
+    operator::{OperatorConfig, Sources},
     stores::Stores,
 };
 use crate::{
@@ -16,14 +16,14 @@ pub(crate) struct Resolver {
     /// As they were at start-up.
     pub(super) settings: Settings,
     limits: Limits,
-    pub(super) operator: Arc<Operator>,
+    pub(super) operator: Arc<OperatorConfig>,
     pub(super) stores: Arc<Stores>,
 }
 
 impl Resolver {
     /// Reads the config file, secrets files and policy. Touches the network only for `-s`.
     pub(crate) async fn new(environment: Settings, sources: Sources) -> Result<Self, Report> {
-        let operator = Arc::new(Operator::open(environment, &sources).await?);
+        let operator = Arc::new(OperatorConfig::open(environment, &sources).await?);
         let (settings, files) = (operator.settings()?, &sources.secrets_files);
         let files = (!files.is_empty()).then(|| Files::open(files, operator.cluster.argocd_namespace())).transpose()?;
         let stores = Arc::new(Stores::new(files, operator.kubernetes.clone(), &settings)?);
@@ -57,7 +57,7 @@ impl Resolver {
 
     /// A number that changes when the policy, the config file, or a settings Secret that has been used does.
     pub(crate) async fn generation(&self) -> Result<u64, Report> {
-        let of_files = self.operator.unblock(|operator| operator.file_changes()).await??;
+        let of_files = self.operator.spawn_blocking(|operator| operator.file_changes()).await??;
         Ok(of_files + self.operator.secrets.changes().await)
     }
 

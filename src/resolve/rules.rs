@@ -84,7 +84,7 @@ impl Rules {
     }
 
     /// Whether the reader may have a key of a protected secret.
-    pub(super) fn unprotects(&self, wanted: &Wanted<'_>) -> bool {
+    pub(super) fn may_read_protected(&self, wanted: &Wanted<'_>) -> bool {
         !self.protects || self.permissions.as_ref().is_some_and(|permissions| permissions.allows_by_name(wanted))
     }
 

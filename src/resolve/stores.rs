@@ -44,8 +44,6 @@ impl OpenStore {
 
 /// The layers of settings that pick a store, lowest first.
 pub(super) struct Layers<'a> {
-    /// The store's name in the policy. `None` is the reader's default store.
-    pub(super) name: Option<&'a str>,
     pub(super) operator: &'a Settings,
     pub(super) application: Option<&'a Settings>,
     pub(super) choice: Option<&'a StoreChoice>,

@@ -287,3 +287,15 @@ async fn a_deferred_reference_needs_no_allow_and_no_store_that_the_sidecar_knows
     lab://kv/data/root {"a"} denied
     "#);
 }
+
+#[tokio::test]
+async fn every_secret_whose_name_fits_a_settings_secret_for_each_project_is_protected() {
+    let rule = policy("allow: ['*'], store: vault, settingsSecret: 'argocd:avp-{project}'");
+    let setup = Setup::new(&[], Some(&rule)).await;
+    for (path, is_protected) in
+        [("avp-team", true), ("argocd:avp-other", true), ("team:avp-team", false), ("db", false)]
+    {
+        let faults = setup.faults(&[&format!("{path}#password")]).await;
+        assert_eq!(faults.contains("is protected"), is_protected, "{path}: {faults}");
+    }
+}

@@ -176,7 +176,8 @@ impl Service {
         }
         announced.extend(spec.parameters.r#static.iter().cloned().map(Into::into));
         if spec.generate.is_own("generate") {
-            announced.extend(render::parameters_for(&received.repo(), &received.app)?.into_iter().map(announcement));
+            let known = move || render::parameters_for(&received.repo(), &received.app);
+            announced.extend(self.shared.engine.workers().compute(known).await?.into_iter().map(announcement));
         }
         Ok(announced)
     }

@@ -28,13 +28,13 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .without_max_times();
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// News of objects, by name.
+/// What a watch reports. Each object comes with its name.
 pub(crate) enum Change<T> {
     /// All that exist.
     Listed(Vec<(String, T)>),
     Applied(String, T),
     Deleted(String, T),
-    /// Nothing more will be heard until the next `Listed`.
+    /// The watch has broken. The next change will be a `Listed`.
     Lost(Fault),
 }
 
@@ -62,7 +62,7 @@ where
             if fault.is(StatusCode::UNAUTHORIZED) {
                 cluster.disconnect().await;
             }
-            // 410 only says that the place to resume from is too old.
+            // 410 only says that the resource version to resume from is too old, which a new list mends.
             if !fault.is(StatusCode::GONE) {
                 self.send(Change::Lost(fault)).await;
             }

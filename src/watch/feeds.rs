@@ -13,7 +13,7 @@ use tokio::{sync::mpsc::Sender, task::AbortHandle};
 use super::{
     feed::Feed,
     objects::{Application, ApplicationObject, Observation, StoredRecord},
-    state::{News, State},
+    state::{State, Update},
 };
 use crate::records::{PAGE_SIZE, Records, SELECTOR};
 
@@ -22,21 +22,21 @@ const APPLICATIONS_PER_PAGE: u32 = 50;
 
 pub(super) struct Feeds {
     records: Records,
-    news: Sender<News>,
+    updates: Sender<Update>,
     applications: HashMap<String, AbortHandle>,
     secrets: HashMap<String, AbortHandle>,
 }
 
 impl Feeds {
-    pub(super) fn start(records: Records, news: Sender<News>) -> Self {
-        let feeds = Self { records, news, applications: HashMap::new(), secrets: HashMap::new() };
+    pub(super) fn start(records: Records, updates: Sender<Update>) -> Self {
+        let feeds = Self { records, updates, applications: HashMap::new(), secrets: HashMap::new() };
         let namespace = feeds.records.namespace().to_owned();
         feeds.spawn(Feed {
             api: Box::new(move |client| Api::<ConfigMap>::namespaced(client, &namespace)),
             config: Config::default().labels(SELECTOR).page_size(PAGE_SIZE),
             reduce: StoredRecord::of,
-            wrap: Box::new(News::Records),
-            out: feeds.news.clone(),
+            wrap: Box::new(Update::Records),
+            out: feeds.updates.clone(),
         });
         feeds
     }
@@ -61,8 +61,8 @@ impl Feeds {
             }),
             config: Config::default().page_size(APPLICATIONS_PER_PAGE),
             reduce: Application::of,
-            wrap: Box::new(move |change| News::Applications(namespace.clone(), change)),
-            out: self.news.clone(),
+            wrap: Box::new(move |change| Update::Applications(namespace.clone(), change)),
+            out: self.updates.clone(),
         })
     }
 
@@ -72,12 +72,12 @@ impl Feeds {
             api: Box::new(move |client| Api::<PartialObjectMeta<Secret>>::namespaced(client, &name)),
             config: Config::default().page_size(PAGE_SIZE),
             reduce: |secret| Observation::of_secret(&secret.metadata),
-            wrap: Box::new(move |change| News::Secrets(namespace.clone(), change)),
-            out: self.news.clone(),
+            wrap: Box::new(move |change| Update::Secrets(namespace.clone(), change)),
+            out: self.updates.clone(),
         })
     }
 
-    fn spawn<K, T: Send + 'static>(&self, feed: Feed<K, T, News>) -> AbortHandle
+    fn spawn<K, T: Send + 'static>(&self, feed: Feed<K, T, Update>) -> AbortHandle
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {

@@ -1,9 +1,10 @@
 //! `avp watch`: asks Argo CD to render again each Application whose record no longer matches its secrets.
 //!
-//! It compares states, so it needs to have seen no change to a secret.
+//! It compares the revision in each record with the secret as it is now. So it also catches a change that it did not
+//! see happen, such as one made while it was down.
+//!
+//! `feeds` and `worker` do the I/O, and send each result as an [`Update`]. [`State`] takes those in, and plans jobs.
 
-mod bucket;
-mod entry;
 pub(crate) mod feed;
 mod feeds;
 mod metrics;
@@ -12,7 +13,9 @@ mod secrets;
 mod state;
 #[cfg(test)]
 mod tests;
-mod tracked;
+mod token_bucket;
+mod tracked_app;
+mod tracked_record;
 mod worker;
 
 use std::{
@@ -34,7 +37,7 @@ use self::{
     feed::Change,
     feeds::Feeds,
     secrets::Target,
-    state::{Job, News, State},
+    state::{Job, State, Update},
     worker::Worker,
 };
 use crate::{
@@ -44,9 +47,9 @@ use crate::{
 };
 
 const TICK: Duration = Duration::from_millis(100);
-/// With no news and nobody waiting, only timers can call for work.
+/// While no update comes and no app waits for a refresh, only a timer can make work due, so planning runs less often.
 const IDLE_TICK: Duration = Duration::from_secs(1);
-const NEWS_QUEUE: usize = 256;
+const UPDATE_QUEUE: usize = 256;
 const CONCURRENT_JOBS: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -59,73 +62,74 @@ pub(crate) struct Options {
 /// Ends only if the records cannot be listed at start-up, for a reason that waiting will not mend.
 pub(crate) async fn run(resolver: Arc<Resolver>, options: Options, metrics: Metrics) -> Result<Infallible, Diagnostic> {
     let records = Records::new(resolver.cluster().clone(), resolver.settings())?;
-    let (sender, mut news) = mpsc::channel(NEWS_QUEUE);
+    let (sender, mut updates) = mpsc::channel(UPDATE_QUEUE);
     let mut state = State::new(options, resolver.has_policy());
     let mut feeds = Feeds::start(records.clone(), sender.clone());
     let worker = Arc::new(Worker { resolver, records, metrics: metrics.clone() });
-    // Apart, so that no refresh waits behind a round of polls or a heap of deletions.
-    let [refreshes, lookups, polls, deletions] = [(); 4].map(|()| lane(worker.clone(), sender.clone()));
+    // Each kind of job has its own queue, so that no refresh waits behind many polls or deletions.
+    let [refreshes, lookups, polls, deletions] = [(); 4].map(|()| queue(worker.clone(), sender.clone()));
     let mut outages = Outages::default();
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut rest_until = None;
+    let mut idle_until = None;
     loop {
         tokio::select! {
-            Some(news) = news.recv() => {
-                outages.note(&news, &worker)?;
-                state.hear(news, Instant::now());
-                rest_until = None;
+            Some(update) = updates.recv() => {
+                outages.note(&update, &worker)?;
+                state.apply(update, Instant::now());
+                idle_until = None;
                 continue;
             }
             _ = ticks.tick() => {}
         }
         let now = Instant::now();
-        if rest_until.is_some_and(|until| now < until) {
+        if idle_until.is_some_and(|until| now < until) {
             continue;
         }
         for job in state.plan(now) {
-            let lane = match &job {
+            let queue = match &job {
                 Job::Refresh(_) => &refreshes,
-                Job::Look(target) if matches!(**target, Target::Kubernetes(_)) => &lookups,
-                Job::Look(_) => &polls,
+                Job::Lookup(target) if matches!(**target, Target::Kubernetes(_)) => &lookups,
+                Job::Lookup(_) => &polls,
                 Job::Delete(_) => &deletions,
             };
-            lane.unbounded_send(job)
+            queue
+                .unbounded_send(job)
                 .map_err(|_| Diagnostic::new(Kind::Internal, "a worker of the watcher has died"))?;
         }
         feeds.adjust(&state);
         let stale = state.stale_applications();
         metrics.records.set(state.records() as i64);
         metrics.stale_applications.set(stale as i64);
-        rest_until = (stale == 0).then_some(now + IDLE_TICK);
+        idle_until = (stale == 0).then_some(now + IDLE_TICK);
     }
 }
 
-fn lane(worker: Arc<Worker>, news: mpsc::Sender<News>) -> UnboundedSender<Job> {
+fn queue(worker: Arc<Worker>, updates: mpsc::Sender<Update>) -> UnboundedSender<Job> {
     let (sender, jobs) = unbounded();
     tokio::spawn(jobs.for_each_concurrent(CONCURRENT_JOBS, move |job| {
-        let (worker, news) = (worker.clone(), news.clone());
+        let (worker, updates) = (worker.clone(), updates.clone());
         async move {
             if let Some(outcome) = worker.work(job).await {
-                news.send(outcome).await.ok();
+                updates.send(outcome).await.ok();
             }
         }
     }));
     sender
 }
 
-/// Tells of a lost watch once, not at every try.
+/// Logs a lost watch once, and not at every attempt to open it again.
 #[derive(Default)]
 struct Outages {
     started: bool,
     /// The last message, by resource and namespace.
-    told: HashMap<(&'static str, String), String>,
+    logged: HashMap<(&'static str, String), String>,
 }
 
 impl Outages {
-    fn note(&mut self, news: &News, worker: &Worker) -> Result<(), Diagnostic> {
-        match news {
-            News::Records(change) => {
+    fn note(&mut self, update: &Update, worker: &Worker) -> Result<(), Diagnostic> {
+        match update {
+            Update::Records(change) => {
                 let namespace = worker.records.namespace();
                 match change {
                     Change::Lost(fault) if !self.started && !fault.is_transient() => {
@@ -135,27 +139,29 @@ impl Outages {
                         self.started = true;
                         tracing::info!(namespace, records = all.len(), "watching");
                     }
-                    _ => self.tell("configmaps", namespace, change, worker),
+                    _ => self.log_outage("configmaps", namespace, change, worker),
                 }
             }
-            News::Applications(namespace, change) => self.tell("applications.argoproj.io", namespace, change, worker),
-            News::Secrets(namespace, change) => self.tell("secrets", namespace, change, worker),
-            News::Looked { .. } | News::Answered(..) => {}
+            Update::Applications(namespace, change) => {
+                self.log_outage("applications.argoproj.io", namespace, change, worker)
+            }
+            Update::Secrets(namespace, change) => self.log_outage("secrets", namespace, change, worker),
+            Update::LookedUp { .. } | Update::RefreshEnded(..) => {}
         }
         Ok(())
     }
 
-    fn tell<T>(&mut self, resource: &'static str, namespace: &str, change: &Change<T>, worker: &Worker) {
+    fn log_outage<T>(&mut self, resource: &'static str, namespace: &str, change: &Change<T>, worker: &Worker) {
         match change {
             Change::Lost(fault) => {
                 let fault = fault.explain("list,watch", resource, namespace);
-                let before = self.told.insert((resource, namespace.to_owned()), fault.message.clone());
+                let before = self.logged.insert((resource, namespace.to_owned()), fault.message.clone());
                 match before.as_ref() == Some(&fault.message) {
                     true => worker.metrics.count_error("watch"),
                     false => worker.fail("watch", &format_args!("{resource} in {namespace}"), &fault),
                 }
             }
-            Change::Listed(_) => drop(self.told.remove(&(resource, namespace.to_owned()))),
+            Change::Listed(_) => drop(self.logged.remove(&(resource, namespace.to_owned()))),
             _ => {}
         }
     }

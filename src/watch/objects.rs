@@ -16,7 +16,7 @@ use crate::{
 /// Argo CD acts on this annotation, and removes it when the refresh is done.
 pub(super) const REFRESH: &str = "argocd.argoproj.io/refresh";
 pub(crate) const AUTO_REFRESH: &str = "avp.kubernetes.io/auto-refresh";
-/// The second is for a sync with `Replace=true`.
+/// The field managers under which Argo CD's syncs write. It uses the second with `Replace=true`.
 const ARGOCD_MANAGERS: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
 
 /// Kubernetes orders the changes to one kind of object by this number.
@@ -36,7 +36,8 @@ pub(super) struct Application {
     pub(super) refreshing: bool,
     pub(super) opted_out: bool,
     pub(super) synced: bool,
-    /// The last version that told of a failed comparison. The next, from the cache, can erase that within moments.
+    /// The last resource version that had a `ComparisonError`. It is remembered, because Argo CD soon compares again
+    /// with its cached render, which clears the error.
     pub(super) failed_in: Option<u64>,
     /// The path of each source, and the commit that Argo CD last compared it at.
     pub(super) sources: Vec<(String, String)>,

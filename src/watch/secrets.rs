@@ -1,4 +1,4 @@
-//! What is known of each recorded secret, and when to look at it again.
+//! What is known of each recorded secret, and when to look it up again.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -10,13 +10,13 @@ use std::{
 use super::{feed::Change, objects::Observation};
 use crate::{
     cluster::ObjectName,
-    records::{Located, Record, Seen},
+    records::{Record, Seen, StoreSecret},
     secret::SecretId,
     store::StoreKind,
 };
 
 const RETRY_AFTER: Duration = Duration::from_secs(10);
-/// Each costs a connection. Secrets in further namespaces are polled.
+/// Each watched namespace costs a connection. Secrets in further namespaces are polled.
 const MAX_WATCHED_NAMESPACES: usize = 500;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -37,7 +37,7 @@ pub(super) struct Polled {
 
 impl Target {
     /// `None` for a secret whose changes cannot be told, or that cannot change.
-    pub(super) fn of(record: &Record, secret: Located<'_>, by_tenant: bool) -> Option<Self> {
+    pub(super) fn of(record: &Record, secret: StoreSecret<'_>, by_tenant: bool) -> Option<Self> {
         let (kind, seen) = (StoreKind::from_record(secret.kind)?, &secret.recorded.seen);
         let is_pinned = secret.id.version.as_ref().is_some_and(|version| !kind.is_alias(version));
         let is_followed = match seen {
@@ -79,19 +79,19 @@ impl fmt::Display for Target {
 }
 
 #[derive(Default)]
-struct Known {
+struct SecretState {
     /// With the time at which the watcher learnt of it.
     state: Option<(Observation, Instant)>,
-    /// When the look that gave `state` began. `None` if it came from a watch, which may lag.
-    looked_at: Option<Instant>,
-    heard_at: Option<Instant>,
+    /// When the lookup that gave `state` began. `None` if it came from a watch, which may lag.
+    looked_up_at: Option<Instant>,
+    watch_event_at: Option<Instant>,
     failed_at: Option<Instant>,
-    doubted: bool,
-    looking: bool,
+    needs_lookup: bool,
+    lookup_running: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Coverage {
+enum WatchState {
     Starting,
     Watched,
     Lost,
@@ -99,12 +99,12 @@ enum Coverage {
 
 pub(super) struct Changed<'a> {
     pub(super) now: &'a Observation,
-    pub(super) learnt_at: Instant,
+    pub(super) noticed_at: Instant,
 }
 
 pub(super) struct Secrets {
-    known: HashMap<Arc<Target>, Known>,
-    namespaces: HashMap<String, Coverage>,
+    known: HashMap<Arc<Target>, SecretState>,
+    namespaces: HashMap<String, WatchState>,
     poll_interval: Duration,
 }
 
@@ -123,82 +123,83 @@ impl Secrets {
 
     /// How the secret differs from what a render saw, whose record came at `recorded_at`.
     ///
-    /// The render may be ahead of the watcher. A difference that could be that is settled by a new look.
+    /// A watch can lag, so the render may have seen a newer state than the watcher has. Unless the watcher's state is
+    /// surely the newer, this reports no change, and has the secret looked up again.
     pub(super) fn change(&mut self, target: &Target, seen: &Seen, recorded_at: Instant) -> Option<Changed<'_>> {
         let known = self.known.get_mut(target)?;
-        let (now, learnt_at) = known.state.as_ref().filter(|(now, _)| now.seen != *seen)?;
+        let (now, noticed_at) = known.state.as_ref().filter(|(now, _)| now.seen != *seen)?;
         let later = target.namespace().is_some() && number(seen).is_some_and(|seen| number(&now.seen) > Some(seen));
-        let certain = later || known.looked_at.is_some_and(|at| at >= recorded_at);
-        known.doubted |= !certain;
-        certain.then_some(Changed { now, learnt_at: *learnt_at })
+        let certain = later || known.looked_up_at.is_some_and(|at| at >= recorded_at);
+        known.needs_lookup |= !certain;
+        certain.then_some(Changed { now, noticed_at: *noticed_at })
     }
 
-    pub(super) fn hear(&mut self, namespace: &str, change: Change<Observation>, now: Instant) {
-        let Some(coverage) = self.namespaces.get_mut(namespace) else { return };
+    pub(super) fn apply(&mut self, namespace: &str, change: Change<Observation>, now: Instant) {
+        let Some(watch_state) = self.namespaces.get_mut(namespace) else { return };
         let (name, observation) = match change {
             Change::Applied(name, observation) => (name, observation),
             Change::Deleted(name, _) => (name, Seen::Missing.into()),
-            Change::Lost(_) => return *coverage = Coverage::Lost,
+            Change::Lost(_) => return *watch_state = WatchState::Lost,
             Change::Listed(all) => {
-                *coverage = Coverage::Watched;
-                return self.hear_all(namespace, all.into_iter().collect(), now);
+                *watch_state = WatchState::Watched;
+                return self.apply_list(namespace, all.into_iter().collect(), now);
             }
         };
         let target = ObjectName::new(namespace, &name).map(Target::Kubernetes);
         if let Some(known) = target.and_then(|target| self.known.get_mut(&target)) {
-            known.hear(observation, now);
+            known.apply(observation, now);
         }
     }
 
-    fn hear_all(&mut self, namespace: &str, mut all: HashMap<String, Observation>, now: Instant) {
+    fn apply_list(&mut self, namespace: &str, mut all: HashMap<String, Observation>, now: Instant) {
         for (target, known) in &mut self.known {
             if let Target::Kubernetes(name) = &**target
                 && name.namespace() == namespace
             {
-                known.hear(all.remove(name.name()).unwrap_or(Seen::Missing.into()), now);
+                known.apply(all.remove(name.name()).unwrap_or(Seen::Missing.into()), now);
             }
         }
     }
 
-    /// Takes the answer to a look that began at `began`, or `None` if it failed.
-    pub(super) fn looked(&mut self, target: &Target, began: Instant, answer: Option<Observation>, now: Instant) {
+    /// Takes the answer to a lookup that began at `began`, or `None` if it failed.
+    pub(super) fn apply_lookup(&mut self, target: &Target, began: Instant, answer: Option<Observation>, now: Instant) {
         let Some(known) = self.known.get_mut(target) else { return };
-        (known.looking, known.doubted, known.failed_at) = (false, false, answer.is_none().then_some(now));
+        (known.lookup_running, known.needs_lookup, known.failed_at) = (false, false, answer.is_none().then_some(now));
         // What the watch has said since may be newer than the answer.
-        if let Some(observation) = answer.filter(|_| known.heard_at.is_none_or(|at| at <= began)) {
-            known.learn(observation, now);
-            known.looked_at = Some(began);
+        if let Some(observation) = answer.filter(|_| known.watch_event_at.is_none_or(|at| at <= began)) {
+            known.set(observation, now);
+            known.looked_up_at = Some(began);
         }
     }
 
-    /// Forgets what no record names any more, and gives the secrets to look at now.
+    /// Forgets what no record names any more, and gives the secrets to look up now.
     pub(super) fn due(&mut self, now: Instant) -> Vec<Arc<Target>> {
         self.known.retain(|target, _| Arc::strong_count(target) > 1);
-        self.cover();
+        self.choose_namespaces();
         let older = |at: Option<Instant>, age| at.is_none_or(|at| now.duration_since(at) >= age);
         let mut due = Vec::new();
         for (target, known) in &mut self.known {
             let wanted = match target.namespace().and_then(|namespace| self.namespaces.get(namespace)) {
-                Some(Coverage::Starting) => false,
-                Some(Coverage::Watched) => known.doubted || known.state.is_none(),
-                _ => known.doubted || older(known.looked_at.or(known.heard_at), self.poll_interval),
+                Some(WatchState::Starting) => false,
+                Some(WatchState::Watched) => known.needs_lookup || known.state.is_none(),
+                _ => known.needs_lookup || older(known.looked_up_at.or(known.watch_event_at), self.poll_interval),
             };
             let pause =
                 if target.namespace().is_some() { RETRY_AFTER.min(self.poll_interval) } else { self.poll_interval };
-            if wanted && !known.looking && older(known.failed_at, pause) {
-                known.looking = true;
+            if wanted && !known.lookup_running && older(known.failed_at, pause) {
+                known.lookup_running = true;
                 due.push(target.clone());
             }
         }
         due
     }
 
-    fn cover(&mut self) {
+    fn choose_namespaces(&mut self) {
         let needed: HashSet<_> = self.known.keys().filter_map(|target| target.namespace()).collect();
         self.namespaces.retain(|namespace, _| needed.contains(namespace.as_str()));
         for namespace in needed {
             if !self.namespaces.contains_key(namespace) && self.namespaces.len() < MAX_WATCHED_NAMESPACES {
-                self.namespaces.insert(namespace.to_owned(), Coverage::Starting);
+                self.namespaces.insert(namespace.to_owned(), WatchState::Starting);
             }
         }
     }
@@ -209,13 +210,13 @@ impl Secrets {
     }
 }
 
-impl Known {
-    fn hear(&mut self, observation: Observation, now: Instant) {
-        self.learn(observation, now);
-        (self.heard_at, self.looked_at) = (Some(now), None);
+impl SecretState {
+    fn apply(&mut self, observation: Observation, now: Instant) {
+        self.set(observation, now);
+        (self.watch_event_at, self.looked_up_at) = (Some(now), None);
     }
 
-    fn learn(&mut self, observation: Observation, now: Instant) {
+    fn set(&mut self, observation: Observation, now: Instant) {
         if self.state.as_ref().is_none_or(|(before, _)| *before != observation) {
             self.state = Some((observation, now));
         }

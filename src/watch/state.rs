@@ -8,30 +8,30 @@ use std::{
 
 use super::{
     Options,
-    bucket::Bucket,
-    entry::Entry,
     feed::Change,
     objects::{Application, Observation, StoredRecord},
     secrets::{Secrets, Target},
-    tracked::{Answer, Tracked},
+    token_bucket::TokenBucket,
+    tracked_app::{RefreshOutcome, TrackedApp},
+    tracked_record::TrackedRecord,
 };
 use crate::cluster::ObjectName;
 
-pub(super) enum News {
+pub(super) enum Update {
     Records(Change<StoredRecord>),
     /// With the namespace.
     Applications(String, Change<Application>),
     Secrets(String, Change<Observation>),
-    Looked {
+    LookedUp {
         target: Arc<Target>,
         began: Instant,
         answer: Option<Observation>,
     },
-    Answered(ObjectName, Answer),
+    RefreshEnded(ObjectName, RefreshOutcome),
 }
 
 pub(super) enum Job {
-    Look(Arc<Target>),
+    Lookup(Arc<Target>),
     Refresh(Refresh),
     /// With the record's name.
     Delete(String),
@@ -44,14 +44,14 @@ pub(super) struct Refresh {
 }
 
 pub(super) struct State {
-    tracked: BTreeMap<ObjectName, Tracked>,
+    tracked: BTreeMap<ObjectName, TrackedApp>,
     /// Each record's Application, by the record's name.
     owners: HashMap<String, ObjectName>,
     /// By namespace, and only while its watch is up.
     applications: HashMap<String, HashMap<String, Application>>,
     secrets: Secrets,
-    bucket: Bucket,
-    /// A policy may give tenants logins of their own.
+    bucket: TokenBucket,
+    /// Polls are kept apart by project and repo, since a policy may give each a login of its own.
     by_tenant: bool,
 }
 
@@ -63,18 +63,18 @@ impl State {
             owners: HashMap::new(),
             applications: HashMap::new(),
             secrets: Secrets::new(options.poll_interval),
-            bucket: Bucket::new(rate, Duration::from_secs(1) / rate),
+            bucket: TokenBucket::new(rate, Duration::from_secs(1) / rate),
             by_tenant,
         }
     }
 
-    pub(super) fn hear(&mut self, news: News, now: Instant) {
-        match news {
-            News::Records(change) => self.hear_of_records(change, now),
-            News::Applications(namespace, change) => self.hear_of_applications(namespace, change),
-            News::Secrets(namespace, change) => self.secrets.hear(&namespace, change, now),
-            News::Looked { target, began, answer } => self.secrets.looked(&target, began, answer, now),
-            News::Answered(name, answer) => self.tracked.entry(name).or_default().answered(answer, now),
+    pub(super) fn apply(&mut self, update: Update, now: Instant) {
+        match update {
+            Update::Records(change) => self.apply_to_records(change, now),
+            Update::Applications(namespace, change) => self.apply_to_applications(namespace, change),
+            Update::Secrets(namespace, change) => self.secrets.apply(&namespace, change, now),
+            Update::LookedUp { target, began, answer } => self.secrets.apply_lookup(&target, began, answer, now),
+            Update::RefreshEnded(name, answer) => self.tracked.entry(name).or_default().end_request(answer, now),
         }
     }
 
@@ -83,12 +83,12 @@ impl State {
         for (name, tracked) in &mut self.tracked {
             let Some(applications) = self.applications.get(name.namespace()) else { continue };
             match applications.get(name.name()) {
-                None => tracked.forget(now),
+                None => tracked.note_app_absent(now),
                 Some(app) => {
                     let cause = tracked.review(name, app, &mut self.secrets, now);
                     if let Some(cause) = cause.filter(|_| self.bucket.has_token(now)) {
                         self.bucket.take(now);
-                        tracked.ask(&cause, now);
+                        tracked.begin_request(&cause, now);
                         jobs.push(Job::Refresh(Refresh {
                             name: name.clone(),
                             app: app.clone(),
@@ -100,7 +100,7 @@ impl State {
             jobs.extend(tracked.obsolete(now).map(Job::Delete));
         }
         self.tracked.retain(|_, tracked| tracked.is_needed(now));
-        jobs.extend(self.secrets.due(now).into_iter().map(Job::Look));
+        jobs.extend(self.secrets.due(now).into_iter().map(Job::Lookup));
         jobs
     }
 
@@ -120,7 +120,7 @@ impl State {
         self.tracked.values().filter(|tracked| tracked.is_stale()).count()
     }
 
-    fn hear_of_records(&mut self, change: Change<StoredRecord>, now: Instant) {
+    fn apply_to_records(&mut self, change: Change<StoredRecord>, now: Instant) {
         match change {
             Change::Applied(name, stored) => self.add_record(name, stored, now),
             Change::Deleted(name, _) => self.remove_record(&name),
@@ -138,7 +138,7 @@ impl State {
         let Some((owner, record)) = stored.record.and_then(|record| Some((record.application()?, record))) else {
             return tracing::warn!(record = name, "ignoring a record that is not valid");
         };
-        let is_it = |entry: &Entry| entry.name == name && entry.version == stored.version;
+        let is_it = |entry: &TrackedRecord| entry.name == name && entry.version == stored.version;
         if self.tracked.get(&owner).is_some_and(|tracked| tracked.entries.iter().any(is_it)) {
             return;
         }
@@ -148,7 +148,7 @@ impl State {
             Some((self.secrets.follow(Target::of(&record, secret, self.by_tenant)?), seen))
         });
         let secrets = secrets.collect();
-        let entry = Entry::new(name.clone(), stored.version, record, secrets, now);
+        let entry = TrackedRecord::new(name.clone(), stored.version, record, secrets, now);
         self.tracked.entry(owner.clone()).or_default().add(entry);
         self.owners.insert(name, owner);
     }
@@ -159,7 +159,7 @@ impl State {
         }
     }
 
-    fn hear_of_applications(&mut self, namespace: String, change: Change<Application>) {
+    fn apply_to_applications(&mut self, namespace: String, change: Change<Application>) {
         match (change, self.applications.get_mut(&namespace)) {
             (Change::Listed(all), _) => drop(self.applications.insert(namespace, all.into_iter().collect())),
             (Change::Lost(_), _) => drop(self.applications.remove(&namespace)),

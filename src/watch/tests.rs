@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     objects::{Application, Observation, StoredRecord},
-    tracked::Answer,
+    tracked_app::RefreshOutcome,
     *,
 };
 use crate::records::Seen;
@@ -18,7 +18,7 @@ struct World {
     secret: Observation,
     refreshes: usize,
     deleted: Vec<String>,
-    looks: usize,
+    lookups: usize,
     /// Of the next record.
     project: &'static str,
 }
@@ -43,19 +43,19 @@ impl World {
             secret: at(1).into(),
             refreshes: 0,
             deleted: Vec::new(),
-            looks: 0,
+            lookups: 0,
             project: "default",
         };
         world.render("first", "c1", at(1));
         world.wait(0.1);
-        world.hear(News::Applications("argocd".into(), Change::Listed(vec![("web".into(), world.app.clone())])));
-        world.hear(News::Secrets("argocd".into(), Change::Listed(vec![("db".into(), world.secret.clone())])));
+        world.apply(Update::Applications("argocd".into(), Change::Listed(vec![("web".into(), world.app.clone())])));
+        world.apply(Update::Secrets("argocd".into(), Change::Listed(vec![("db".into(), world.secret.clone())])));
         world.wait(0.1);
         world
     }
 
-    fn hear(&mut self, news: News) {
-        self.state.hear(news, self.now);
+    fn apply(&mut self, update: Update) {
+        self.state.apply(update, self.now);
     }
 
     fn render(&mut self, name: &str, commit: &str, seen: Seen) {
@@ -74,22 +74,22 @@ impl World {
         });
         self.version += 1;
         let stored = StoredRecord { version: self.version, record: Some(serde_json::from_value(record).unwrap()) };
-        self.hear(News::Records(Change::Applied(name.into(), stored)));
+        self.apply(Update::Records(Change::Applied(name.into(), stored)));
     }
 
     fn delete_record(&mut self, name: &str) {
-        self.hear(News::Records(Change::Deleted(name.into(), StoredRecord { version: 0, record: None })));
+        self.apply(Update::Records(Change::Deleted(name.into(), StoredRecord { version: 0, record: None })));
     }
 
     fn write_secret(&mut self, revision: u64, writer: Option<&str>) {
         self.secret = Observation { seen: at(revision), writer: writer.map(str::to_owned) };
-        self.hear(News::Secrets("argocd".into(), Change::Applied("db".into(), self.secret.clone())));
+        self.apply(Update::Secrets("argocd".into(), Change::Applied("db".into(), self.secret.clone())));
     }
 
     fn change_app(&mut self, change: impl FnOnce(&mut Application)) {
         change(&mut self.app);
         self.app.version += 1;
-        self.hear(News::Applications("argocd".into(), Change::Applied("web".into(), self.app.clone())));
+        self.apply(Update::Applications("argocd".into(), Change::Applied("web".into(), self.app.clone())));
     }
 
     /// Argo CD does the refresh that was asked for, if any.
@@ -109,14 +109,14 @@ impl World {
 
     fn work(&mut self, job: Job) {
         match job {
-            Job::Look(target) => {
-                self.looks += 1;
-                self.hear(News::Looked { target, began: self.now, answer: Some(self.secret.clone()) });
+            Job::Lookup(target) => {
+                self.lookups += 1;
+                self.apply(Update::LookedUp { target, began: self.now, answer: Some(self.secret.clone()) });
             }
             Job::Refresh(refresh) => {
                 self.refreshes += 1;
                 self.change_app(|app| app.refreshing = true);
-                self.hear(News::Answered(refresh.name, Answer::Requested { version: self.app.version }));
+                self.apply(Update::RefreshEnded(refresh.name, RefreshOutcome::Requested { version: self.app.version }));
             }
             Job::Delete(name) => {
                 self.delete_record(&name);
@@ -178,7 +178,7 @@ fn a_render_that_is_ahead_of_the_watch_is_not_stale() {
     world.secret = at(2).into();
     world.render("ahead", "c1", at(2));
     world.wait(10.0);
-    assert_eq!((world.refreshes, world.looks), (0, 1));
+    assert_eq!((world.refreshes, world.lookups), (0, 1));
 }
 
 #[test]
@@ -262,7 +262,7 @@ fn a_refresh_that_failed_before_any_render_is_repeated_even_if_a_preview_has_a_r
 }
 
 #[test]
-fn a_trial_of_other_parameters_at_the_present_commit_does_not_hide_the_live_render() {
+fn a_validation_of_other_parameters_at_the_present_commit_does_not_hide_the_live_render() {
     let mut world = World::new();
     // This commit reads the same, so the record from c1 stands for it.
     world.change_app(|app| app.sources = vec![("web".into(), "c2".into())]);
@@ -279,11 +279,11 @@ fn no_other_render_at_a_new_commit_is_taken_for_the_one_that_saw_nothing_new() {
     type Render = fn(&mut World);
     let others: [(&str, Render); 3] = [
         ("refused", |world| world.render("other", "c2", Seen::Unread)),
-        ("an earlier trial", |world| {
+        ("an earlier validation", |world| {
             world.record("other", "c2", "", json!([]));
             world.wait(10.0);
         }),
-        ("a namesake's trial", |world| {
+        ("the validation of another project's app of that name", |world| {
             world.project = "team";
             world.record("other", "c2", "", json!([]));
         }),
@@ -313,7 +313,7 @@ fn a_sync_is_the_apps_own_write_whether_it_applies_or_replaces() {
 #[test]
 fn an_app_that_is_made_again_is_refreshed_because_argocd_reuses_its_cached_render() {
     let mut world = World::new();
-    world.hear(News::Applications("argocd".into(), Change::Deleted("web".into(), Application::default())));
+    world.apply(Update::Applications("argocd".into(), Change::Deleted("web".into(), Application::default())));
     world.wait(0.1);
     assert_eq!(world.deleted, ["first"]);
     world.change_app(|_| {});
@@ -324,7 +324,7 @@ fn an_app_that_is_made_again_is_refreshed_because_argocd_reuses_its_cached_rende
 #[test]
 fn a_record_may_come_a_minute_before_its_app() {
     let mut world = World::new();
-    world.hear(News::Applications("argocd".into(), Change::Deleted("web".into(), Application::default())));
+    world.apply(Update::Applications("argocd".into(), Change::Deleted("web".into(), Application::default())));
     world.render("early", "c1", at(1));
     world.wait(59.0);
     assert_eq!(world.deleted, ["first"]);
@@ -339,18 +339,18 @@ fn another_store_is_polled_at_the_interval_but_never_for_a_pinned_version() {
         |version: Value| json!({"path": "kv/a", "version": version, "keys": [], "state": "read", "revision": "1"});
     world.record("vault", "c1", "vault", json!([secret(Value::Null), secret(json!("1"))]));
     world.wait(130.0);
-    assert_eq!((world.looks, world.refreshes), (3, 0));
+    assert_eq!((world.lookups, world.refreshes), (3, 0));
 }
 
 #[test]
 fn a_stage_or_an_alias_is_polled_because_it_moves() {
     let id = "0123456789abcdef0123456789abcdef";
     let (aws, gcp) = ("awssecretsmanager", "gcpsecretmanager");
-    for (store, version, looks) in [(aws, "AWSPREVIOUS", 1), (aws, id, 0), (gcp, "prod", 1), (gcp, "3", 0)] {
+    for (store, version, lookups) in [(aws, "AWSPREVIOUS", 1), (aws, id, 0), (gcp, "prod", 1), (gcp, "3", 0)] {
         let mut world = World::new();
         let secret = json!({"path": "a", "version": version, "keys": [], "state": "read", "revision": "1"});
         world.record("staged", "c1", store, json!([secret]));
         world.wait(1.0);
-        assert_eq!(world.looks, looks, "{version}");
+        assert_eq!(world.lookups, lookups, "{version}");
     }
 }

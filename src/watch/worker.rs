@@ -20,8 +20,8 @@ use super::{
     Metrics,
     objects::{self, Application, Observation, REFRESH},
     secrets::{Polled, Target},
-    state::{Job, News, Refresh},
-    tracked::Answer,
+    state::{Job, Refresh, Update},
+    tracked_app::RefreshOutcome,
 };
 use crate::{
     argocd::App,
@@ -44,24 +44,24 @@ pub(super) struct Worker {
 }
 
 #[derive(Deserialize)]
-struct Head {
+struct MetadataOnly {
     metadata: ObjectMeta,
 }
 
 impl Worker {
-    pub(super) async fn work(&self, job: Job) -> Option<News> {
+    pub(super) async fn work(&self, job: Job) -> Option<Update> {
         match job {
-            Job::Look(target) => {
+            Job::Lookup(target) => {
                 let began = Instant::now();
-                let answer = self.look(&target).await;
-                Some(News::Looked { target, began, answer })
+                let answer = self.look_up(&target).await;
+                Some(Update::LookedUp { target, began, answer })
             }
             Job::Refresh(refresh) => {
                 let answer = self.refresh(&refresh).await;
-                Some(News::Answered(refresh.name, answer))
+                Some(Update::RefreshEnded(refresh.name, answer))
             }
             Job::Delete(name) => {
-                if let Err(fault) = in_time(self.records.delete(&name)).await {
+                if let Err(fault) = with_timeout(self.records.delete(&name)).await {
                     self.fail("delete", &name, &fault.explain("delete", "configmaps", self.records.namespace()));
                 }
                 None
@@ -74,18 +74,18 @@ impl Worker {
         tracing::warn!(operation, %subject, help = fault.help, "{}", fault.message);
     }
 
-    async fn look(&self, target: &Target) -> Option<Observation> {
-        self.metrics.looks.inc();
+    async fn look_up(&self, target: &Target) -> Option<Observation> {
+        self.metrics.lookups.inc();
         let answer = match target {
-            Target::Kubernetes(name) => self.look_in_cluster(name).await.map_err(Report::from),
+            Target::Kubernetes(name) => self.look_up_in_cluster(name).await.map_err(Report::from),
             Target::Polled(polled) => self.poll(polled).await,
         };
         answer.map_err(|report| report.0.iter().for_each(|fault| self.fail("lookup", target, fault))).ok()
     }
 
-    async fn look_in_cluster(&self, name: &ObjectName) -> Result<Observation, Diagnostic> {
+    async fn look_up_in_cluster(&self, name: &ObjectName) -> Result<Observation, Diagnostic> {
         let request = secrets_in(name.namespace()).get_metadata(name.name(), &GetParams::default());
-        match in_time(self.records.cluster().call::<Head>(request)).await {
+        match with_timeout(self.records.cluster().call::<MetadataOnly>(request)).await {
             Ok(head) => Ok(Observation::of_secret(&head.metadata)),
             Err(fault) if fault.is(StatusCode::NOT_FOUND) => Ok(Seen::Missing.into()),
             Err(fault) => Err(fault.explain("get", "secrets", name.namespace())),
@@ -99,28 +99,28 @@ impl Worker {
         Ok(Seen::of(&outcome).unwrap_or(Seen::Unread).into())
     }
 
-    async fn refresh(&self, refresh: &Refresh) -> Answer {
+    async fn refresh(&self, refresh: &Refresh) -> RefreshOutcome {
         let Refresh { name, app, .. } = refresh;
         // The version makes this fail if somebody has just asked for a refresh, whose end would erase this request.
         let patch = json!({"metadata": {"resourceVersion": app.version.to_string(), "annotations": {REFRESH: "hard"}}});
         let applications =
             Request::new(format!("/apis/argoproj.io/v1alpha1/namespaces/{}/applications", name.namespace()));
         let request = applications.patch_metadata(name.name(), &PatchParams::default(), &Patch::Merge(patch));
-        match in_time(self.records.cluster().call::<Head>(request)).await {
+        match with_timeout(self.records.cluster().call::<MetadataOnly>(request)).await {
             Ok(head) => {
                 self.metrics.refreshes.inc();
-                self.announce(refresh).await;
-                Answer::Requested { version: objects::version(&head.metadata) }
+                self.publish_event(refresh).await;
+                RefreshOutcome::Requested { version: objects::version(&head.metadata) }
             }
-            Err(fault) if fault.is(StatusCode::CONFLICT) || fault.is(StatusCode::NOT_FOUND) => Answer::Outdated,
+            Err(fault) if fault.is(StatusCode::CONFLICT) || fault.is(StatusCode::NOT_FOUND) => RefreshOutcome::Outdated,
             Err(fault) => {
                 self.fail("refresh", name, &fault.explain("patch", "applications.argoproj.io", name.namespace()));
-                Answer::Failed
+                RefreshOutcome::Failed
             }
         }
     }
 
-    async fn announce(&self, Refresh { name, app, changes }: &Refresh) {
+    async fn publish_event(&self, Refresh { name, app, changes }: &Refresh) {
         let mut named: Vec<_> = changes.iter().take(CHANGES_NAMED).cloned().collect();
         named.extend((changes.len() > CHANGES_NAMED).then(|| format!("and {} more", changes.len() - CHANGES_NAMED)));
         let message = format!("Requested a hard refresh: {}", named.join(", "));
@@ -145,12 +145,12 @@ impl Worker {
             let recorder = Recorder::new(self.records.cluster().client().await?, "avp-watch".into());
             recorder.publish(&event, &regarding).await.map_err(|error| Fault::of(&error, "of the cluster"))
         };
-        if let Err(fault) = in_time(publish).await {
+        if let Err(fault) = with_timeout(publish).await {
             self.fail("event", name, &fault.explain("create", "events.events.k8s.io", name.namespace()));
         }
     }
 }
 
-async fn in_time<T>(request: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+async fn with_timeout<T>(request: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
     timeout(REQUEST_TIMEOUT, request).await.unwrap_or(Err(Fault::Status(StatusCode::GATEWAY_TIMEOUT)))
 }

@@ -49,7 +49,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn text(&mut self, text: &str, depth: usize) -> Replaced {
-        // A scan would not look deeper either.
+        // The scan for placeholders stops at this depth too, so one that was put back deeper would never be filled.
         if text.len() < SHORTEST || self.limits.encodings.check(depth).is_err() {
             return Ok(None);
         }

@@ -4,13 +4,13 @@
 //! would become the password. This finds such a digest and puts back the placeholder, with the matching modifier.
 
 mod find;
-mod known;
+mod preimages;
 
 use std::{collections::BTreeSet, sync::OnceLock};
 
 use self::{
     find::Found,
-    known::{IsInput, Known},
+    preimages::{IsInput, Preimages},
 };
 use super::{
     bcrypt::LONGEST_PASSWORD,
@@ -31,7 +31,7 @@ pub(crate) const HASHED_PLACEHOLDER: Code = Code("hashed-placeholder");
 pub(crate) struct Digests {
     values: Box<dyn Fn() -> Result<BTreeSet<String>, Diagnostic> + Send + Sync>,
     is_input: Box<IsInput>,
-    known: OnceLock<Result<Known, Diagnostic>>,
+    preimages: OnceLock<Result<Preimages, Diagnostic>>,
 }
 
 impl Digests {
@@ -42,11 +42,11 @@ impl Digests {
         values: impl Fn() -> Result<BTreeSet<String>, Diagnostic> + Send + Sync + 'static,
         is_input: impl Fn(&str) -> Result<bool, Diagnostic> + Send + Sync + 'static,
     ) -> Self {
-        Self { values: Box::new(values), is_input: Box::new(is_input), known: OnceLock::new() }
+        Self { values: Box::new(values), is_input: Box::new(is_input), preimages: OnceLock::new() }
     }
 
-    fn known(&self) -> Result<&Known, Diagnostic> {
-        self.known.get_or_init(|| (self.values)().map(Known::new)).as_ref().map_err(Clone::clone)
+    fn preimages(&self) -> Result<&Preimages, Diagnostic> {
+        self.preimages.get_or_init(|| (self.values)().map(Preimages::new)).as_ref().map_err(Clone::clone)
     }
 
     /// Puts placeholders back in place of their digests. Gives the places of SHA digests that stay in an `env` value.
@@ -93,19 +93,19 @@ impl Visitor for Restorer<'_> {
 impl Restorer<'_> {
     /// What stands in place of something found, if it was made from a placeholder.
     fn placeholder(&mut self, found: Found, generic: bool, location: &Location) -> Result<Option<String>, Diagnostic> {
-        let (known, limits) = (self.digests.known()?, &self.options.limits);
+        let (preimages, limits) = (self.digests.preimages()?, &self.options.limits);
         let (value, modifier) = match found {
-            Found::Bcrypt(hash) => match known.behind_bcrypt(hash, generic, &*self.digests.is_input, limits)? {
+            Found::Bcrypt(hash) => match preimages.of_bcrypt(hash, generic, &*self.digests.is_input, limits)? {
                 Some(value) => (value, "bcrypt"),
                 None => return Ok(None),
             },
-            Found::Sha(digest) => match known.behind_sha(digest, generic) {
+            Found::Sha(digest) => match preimages.of_sha(digest, generic) {
                 // Outside a Secret's or ConfigMap's data, it is usually a checksum that restarts pods.
                 Some((value, _)) if !location.is_in_data() => {
                     self.left_in_env.extend(value.is_placeholder.then(|| location.place()));
                     return Ok(None);
                 }
-                // So is the digest of a longer text, unless a Secret holds it.
+                // The digest of a value with text beside its placeholder is taken for a checksum too, except in a Secret.
                 Some((value, modifier)) if value.is_placeholder || location.is_secret() => (value, modifier),
                 _ => return Ok(None),
             },
@@ -116,7 +116,7 @@ impl Restorer<'_> {
                      <path:PATH#password | htpasswd USER>, in a value that the chart takes as it is",
                 ));
             }
-            Found::PasswordRefused if known.has_too_long_for_bcrypt() => {
+            Found::PasswordRefused if preimages.has_too_long_for_bcrypt() => {
                 return Err(refusal(
                     &format!("the chart's bcrypt or htpasswd refused a placeholder of over {LONGEST_PASSWORD} bytes"),
                     "shorten the placeholder, or write <path:PATH#KEY | bcrypt> or <path:PATH#KEY | htpasswd USER> in \

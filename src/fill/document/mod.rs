@@ -99,7 +99,7 @@ pub(super) fn recognise(planner: &mut Planner, text: &str, context: Context) -> 
     Ok(Recognised::Document(Box::new(Document { syntax, skeleton, roots, edits, own_holes, in_comments })))
 }
 
-/// Where a text that is no document stops being what its key says.
+/// Where parsing fails, in a text whose key says that it is YAML or JSON.
 fn broken_line(skeleton: &str, format: Format, limits: &Limits) -> Option<usize> {
     if format == Format::Unknown {
         return None;

@@ -36,7 +36,7 @@ pub(super) struct Scalar<'a> {
 }
 
 impl Scalar<'_> {
-    /// The scalar in its own style, if that can say `want`.
+    /// The scalar in the style that it was written in, if that style can express `want`.
     pub(super) fn in_style(&self, want: &str) -> Built<Option<String>> {
         if want.contains(|c| needs_escape(c) && c != '\n' && c != '\t') {
             return Ok(None);

@@ -26,7 +26,7 @@ impl Document {
             writer.budget.room_for(size)?;
             wants.push(want);
         }
-        // A scalar that is right in its own style may still run into the text after it. The second try quotes them all.
+        // A scalar that parses rightly alone may still merge with the text after it. So a second attempt quotes them all.
         for keep_styles in [true, false] {
             let text = self.write(&wants, keep_styles, writer)?;
             if verify::reads_as_expected(self, &wants, &text, writer)? {

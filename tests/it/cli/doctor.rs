@@ -1,10 +1,12 @@
 //! `avp doctor`
 
+use std::{ffi::OsString, fs};
+
 use serde_json::json;
 
 use crate::{
     fixtures::{SECRETS, plugin},
-    support::{Cluster, Process, Run, avp, command, folder, project_path},
+    support::{Cluster, Outcome, Process, Run, avp, command, folder, project_path},
 };
 
 #[track_caller]
@@ -63,41 +65,71 @@ fn roles_only_in_other_namespaces_are_a_warning_but_a_refused_login_or_no_role_f
     assert_has(&outcome.stdout, &["FAIL get secrets"]);
 }
 
-/// As in a container: the sidecar is process 1 of a namespace, and `nsenter` plays `kubectl exec`.
+/// As in a container: `avp` is process 1 of a namespace, and `nsenter` plays `kubectl exec`.
+struct Container {
+    process: Process,
+    variables: Vec<(&'static str, OsString)>,
+}
+
+impl Container {
+    fn start(variables: Vec<(&'static str, OsString)>, args: &[&str]) -> Self {
+        let mut unshare = command("unshare");
+        unshare.envs(variables.clone()).args(["--map-root-user", "--pid", "--kill-child", "--mount-proc"]);
+        Self { process: Process::spawn(unshare.arg(avp().get_program()).args(args)), variables }
+    }
+
+    fn doctor(&self) -> Outcome {
+        let mut nsenter = command("nsenter");
+        nsenter.envs(self.variables.clone()).args(["--user", "--preserve-credentials", "--pid", "--mount"]);
+        nsenter.arg(format!("--target={}", self.process.descendants()[0])).arg(avp().get_program()).arg("doctor").run()
+    }
+}
+
 #[test]
 fn beside_a_running_sidecar_it_needs_no_flag_to_see_the_settings_secret_and_the_plugins() {
     let cluster = Cluster::shared();
     let namespace = cluster.namespace("argocd");
-    let dir = folder(&[("policy.yaml", "{version: 1, rules: []}")]);
-    std::fs::copy(project_path("plugin.yaml"), crate::support::write(dir.path().join("config/plugin.yaml"), ""))
-        .unwrap();
+    let plugins = fs::read_to_string(project_path("plugin.yaml")).unwrap();
+    let dir = folder(&[("policy.yaml", "{version: 1, rules: []}"), ("config/plugin.yaml", &plugins)]);
     cluster.put_secret(&namespace, "settings", &[("AVP_POLICY", dir.path().join("policy.yaml").to_str().unwrap())]);
-    let kubeconfig = cluster.secret_reader(&namespace).kubeconfig;
-    let in_container = |program: &str| {
-        let mut command = command(program);
-        command
-            .env("KUBECONFIG", &kubeconfig)
-            .env("ARGOCD_NAMESPACE", &namespace)
-            .env("ARGOCD_PLUGINSOCKFILEPATH", dir.path());
-        command
-    };
-    let mut sidecar = in_container("unshare");
-    sidecar.args(["--map-root-user", "--pid", "--kill-child", "--mount-proc"]).arg(avp().get_program());
-    sidecar.args(["serve", "--secret-name=settings", "--config-dir-path"]).arg(dir.path().join("config"));
-    let mut sidecar = Process::spawn(&mut sidecar);
-    sidecar.wait_until(|| dir.path().join("avp.sock").exists());
-
-    let mut doctor = in_container("nsenter");
-    doctor.args([
-        "--user",
-        "--preserve-credentials",
-        "--pid",
-        "--mount",
-        &format!("--target={}", sidecar.descendants()[0]),
-    ]);
-    let report = doctor.arg(avp().get_program()).arg("doctor").run().success();
+    let variables = vec![
+        ("KUBECONFIG", cluster.secret_reader(&namespace).kubeconfig.into()),
+        ("ARGOCD_NAMESPACE", namespace.into()),
+        ("ARGOCD_PLUGINSOCKFILEPATH", dir.path().into()),
+    ];
+    let config = format!("--config-dir-path={}/config", dir.path().display());
+    let mut sidecar = Container::start(variables, &["serve", "--secret-name=settings", &config]);
+    sidecar.process.wait_until(|| dir.path().join("avp.sock").exists());
     assert_has(
-        &report,
+        &sidecar.doctor().success(),
         &["ok   settings: valid, with a policy, by the flags of the running `avp serve`", "ok   plugins: avp"],
     );
+}
+
+#[test]
+fn beside_a_running_agent_it_names_each_right_that_is_missing_and_asks_for_no_renderer() {
+    let cluster = Cluster::shared();
+    let (served, short) = (cluster.namespace("served"), cluster.namespace("short"));
+    let account = cluster.account(&served, "agent");
+    let rights = |verbs: &[&str]| {
+        json!([
+            {"apiGroups": [""], "resources": ["secrets"], "verbs": verbs},
+            {"apiGroups": ["", "events.k8s.io"], "resources": ["events"], "verbs": ["create", "patch"]},
+        ])
+    };
+    cluster.grant(&account, &served, rights(&["get", "list", "watch", "create", "patch", "delete"]));
+    cluster.grant(&account, &short, rights(&["get", "list", "watch", "create"]));
+    let variables = vec![("KUBECONFIG", account.kubeconfig.clone().into()), ("ARGOCD_NAMESPACE", (&served).into())];
+    let mut agent = Container::start(variables, &["agent", &format!("--namespaces={served},{short}")]);
+    agent.process.wait_until(|| !cluster.requests_by(&account).is_empty());
+
+    let outcome = agent.doctor();
+    assert_has(
+        &outcome.stdout,
+        &[
+            &format!("ok   may deliver Secrets in namespace {served}: yes"),
+            &format!("FAIL may deliver Secrets in namespace {short}: not allowed to patch secrets, delete secrets"),
+        ],
+    );
+    assert!(outcome.code == Some(1) && !outcome.stdout.contains("helm:"), "{}", outcome.stdout);
 }

@@ -28,10 +28,10 @@ impl Vault {
         request.json(&json!({"data": {"key": value}})).send().is_ok_and(|answer| answer.status().is_success())
     }
 
-    /// Writes the settings Secret `login`.
+    /// Writes the settings Secret `login-default`.
     fn set_token(&self, install: &Install, token: &str) {
         let login = [("VAULT_ADDR", self.url.as_str()), ("AVP_AUTH_TYPE", "token"), ("VAULT_TOKEN", token)];
-        install.cluster.put_secret(&install.namespace, "login", &login);
+        install.cluster.put_secret(&install.namespace, "login-default", &login);
     }
 }
 
@@ -40,7 +40,7 @@ fn a_change_in_vault_reaches_just_the_apps_that_use_it_even_if_the_watcher_was_d
     let (vault, install) = (Vault::start(), Install::new());
     let put = |name, value| vault.put(name, value);
     let set_token = |token| vault.set_token(&install, token);
-    let rule = json!({"projects": ["default"], "store": "vault", "settingsSecret": "login", "allow": ["secret/*"]});
+    let rule = json!({"projects": ["*"], "store": "vault", "settingsSecret": "login-{project}", "allow": ["secret/*"]});
     let policy = write(temp_dir().keep().join("policy.yaml"), json!({"version": 1, "rules": [rule]}).to_string());
     let apps = [
         ("healing", "<path:secret/data/db#key>"),
@@ -54,6 +54,8 @@ fn a_change_in_vault_reaches_just_the_apps_that_use_it_even_if_the_watcher_was_d
     sidecar.client("avp").generate(&upload).unwrap_err();
     set_token("root");
     sidecar.client("avp").generate(&upload).expect("a refused login has the settings Secret read again");
+    let refusal = sidecar.client("avp").generate(&upload.project("other")).unwrap_err();
+    assert!(refusal.message().contains("login-other does not exist"), "{refusal}");
 
     let mut world = World::start(install, sidecar, &apps, &["--self-heal-timeout-seconds=1"]);
     let watch =
@@ -83,7 +85,7 @@ fn one_secret_is_filled_from_two_stores_and_follows_each_and_a_star_opens_no_nam
     install.put("user", "one");
     let policy = json!({
         "version": 1,
-        "stores": {"corp": {"type": "vault", "settingsSecret": "login"}},
+        "stores": {"corp": {"type": "vault", "settingsSecret": "login-default"}},
         "rules": [
             {"projects": ["default"], "allow": ["*", "corp://secret/data/*"]},
             {"projects": ["star"], "allow": ["*"]},

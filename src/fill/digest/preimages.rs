@@ -17,8 +17,8 @@ use crate::{
 
 pub(super) type IsInput = dyn Fn(&str) -> Result<bool, Diagnostic> + Send + Sync;
 
-/// A string of the chart's values.
-pub(super) struct Unfilled {
+/// A string of the chart's values that holds a placeholder, and so may be what a digest was made from.
+pub(super) struct Preimage {
     pub(super) text: String,
     /// It is one placeholder, and nothing else.
     pub(super) is_placeholder: bool,
@@ -26,8 +26,8 @@ pub(super) struct Unfilled {
     is_generic: bool,
 }
 
-pub(super) struct Known {
-    values: Vec<Unfilled>,
+pub(super) struct Preimages {
+    values: Vec<Preimage>,
     /// For each SHA digest in hex, the index of its value and the name of its modifier.
     sha: HashMap<String, (usize, &'static str)>,
     bcrypt: Mutex<Comparisons>,
@@ -40,13 +40,13 @@ struct Comparisons {
     results: HashMap<(String, bool), Option<usize>>,
 }
 
-impl Known {
+impl Preimages {
     pub(super) fn new(values: BTreeSet<String>) -> Self {
-        let mut values: Vec<_> = values.into_iter().filter_map(Unfilled::of).collect();
+        let mut values: Vec<_> = values.into_iter().filter_map(Preimage::of).collect();
         // Each bcrypt comparison is slow, so the likeliest values go first.
         values.sort_by_cached_key(|value| !value.text.to_ascii_lowercase().contains("pass"));
         let mut sha = HashMap::new();
-        for (index, Unfilled { text, .. }) in values.iter().enumerate() {
+        for (index, Preimage { text, .. }) in values.iter().enumerate() {
             sha.insert(hex::encode(Sha1::digest(text)), (index, "sha1sum"));
             sha.insert(hex::encode(Sha256::digest(text)), (index, "sha256sum"));
             sha.insert(hex::encode(Sha512::digest(text)), (index, "sha512sum"));
@@ -59,24 +59,24 @@ impl Known {
     }
 
     /// The value, and the name of the modifier that makes this digest of it.
-    pub(super) fn behind_sha(&self, digest: &str, generic: bool) -> Option<(&Unfilled, &'static str)> {
+    pub(super) fn of_sha(&self, digest: &str, generic: bool) -> Option<(&Preimage, &'static str)> {
         let (index, modifier) = self.sha.get(digest)?;
         Some((&self.values[*index], *modifier)).filter(|(value, _)| generic || !value.is_generic)
     }
 
-    pub(super) fn behind_bcrypt(
+    pub(super) fn of_bcrypt(
         &self,
         hash: &str,
         generic: bool,
         is_input: &IsInput,
         limits: &Limits,
-    ) -> Result<Option<&Unfilled>, Diagnostic> {
+    ) -> Result<Option<&Preimage>, Diagnostic> {
         let mut comparisons = self.bcrypt.lock().unwrap_or_else(PoisonError::into_inner);
         let question = (hash.to_owned(), generic);
         if let Some(index) = comparisons.results.get(&question) {
             return Ok(index.map(|index| &self.values[index]));
         }
-        let may_match = |value: &Unfilled| (generic || !value.is_generic) && value.text.len() <= LONGEST_PASSWORD;
+        let may_match = |value: &Preimage| (generic || !value.is_generic) && value.text.len() <= LONGEST_PASSWORD;
         let mut found = None;
         if self.values.iter().any(may_match) && !is_input(hash)? {
             for (index, value) in self.values.iter().enumerate().filter(|(_, value)| may_match(value)) {
@@ -94,7 +94,7 @@ impl Known {
     }
 }
 
-impl Unfilled {
+impl Preimage {
     /// The placeholder with one more modifier. `None` if there is other text.
     pub(super) fn with_modifier(&self, modifier: &str) -> Option<String> {
         let mut parts: Vec<_> = self.text.strip_suffix('>').filter(|_| self.is_placeholder)?.split('|').collect();

@@ -13,7 +13,7 @@ use crate::records::{Record, Seen, Source};
 const REPEAT_AFTER: Duration = Duration::from_secs(30);
 const MAX_REQUESTS: u8 = 13;
 
-pub(super) struct Entry {
+pub(super) struct TrackedRecord {
     pub(super) name: String,
     pub(super) version: u64,
     pub(super) source: Source,
@@ -24,13 +24,14 @@ pub(super) struct Entry {
     pub(super) arrived: Instant,
     pub(super) owner_existed: bool,
     pub(super) stale: bool,
-    /// Part of the request that is under way.
-    pub(super) asking: bool,
+    /// It is one of the reasons for the refresh that is being requested.
+    pub(super) request_running: bool,
+    /// How many refreshes have been requested for it.
     pub(super) requests: u8,
     pub(super) deleted_at: Option<Instant>,
 }
 
-impl Entry {
+impl TrackedRecord {
     pub(super) fn new(
         name: String,
         version: u64,
@@ -41,7 +42,7 @@ impl Entry {
         let complete = record
             .all_secrets()
             .all(|secret| secret.recorded.optional || matches!(secret.recorded.seen, Seen::Read { .. }));
-        let (owner_existed, stale, asking) = (false, false, false);
+        let (owner_existed, stale, request_running) = (false, false, false);
         Self {
             name,
             version,
@@ -52,7 +53,7 @@ impl Entry {
             arrived: now,
             owner_existed,
             stale,
-            asking,
+            request_running,
             requests: 0,
             deleted_at: None,
         }
@@ -62,7 +63,7 @@ impl Entry {
         self.deleted_at.is_none()
     }
 
-    /// Whether a refresh may be asked for it, so long after the last request.
+    /// Whether a refresh may be requested for it, given the time since the last request.
     pub(super) fn is_due(&self, waited: Duration) -> bool {
         match self.requests {
             0 => true,

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-pub(super) struct Bucket {
+pub(super) struct TokenBucket {
     /// The time that one token takes to come back.
     refill: Duration,
     burst: u32,
     full_at: Option<Instant>,
 }
 
-impl Bucket {
+impl TokenBucket {
     pub(super) fn new(burst: u32, refill: Duration) -> Self {
         Self { refill, burst, full_at: None }
     }
