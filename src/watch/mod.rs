@@ -13,7 +13,7 @@ mod secrets;
 mod state;
 #[cfg(test)]
 mod tests;
-mod token_bucket;
+pub(crate) mod token_bucket;
 mod tracked_app;
 mod tracked_record;
 mod worker;

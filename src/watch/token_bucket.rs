@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-pub(super) struct TokenBucket {
+pub(crate) struct TokenBucket {
     /// The time that one token takes to come back.
     refill: Duration,
     burst: u32,
@@ -10,15 +10,15 @@ pub(super) struct TokenBucket {
 }
 
 impl TokenBucket {
-    pub(super) fn new(burst: u32, refill: Duration) -> Self {
+    pub(crate) fn new(burst: u32, refill: Duration) -> Self {
         Self { refill, burst, full_at: None }
     }
 
-    pub(super) fn has_token(&self, now: Instant) -> bool {
+    pub(crate) fn has_token(&self, now: Instant) -> bool {
         self.full_at.is_none_or(|full| full.duration_since(now) <= self.refill * self.burst.saturating_sub(1))
     }
 
-    pub(super) fn take(&mut self, now: Instant) {
+    pub(crate) fn take(&mut self, now: Instant) {
         self.full_at = Some(self.full_at.map_or(now, |full| full.max(now)) + self.refill);
     }
 }
