@@ -20,7 +20,7 @@ use crate::{lab::Lab, report::Line};
 
 type Row = fn(&Lab) -> Vec<Line>;
 
-/// `rotation` is last, since it leaves the cluster full.
+/// `rotation` and `agent` are last, since they leave the cluster full.
 const ROWS: &[(&str, Row)] = &[
     ("large", rows::render::large),
     ("small", rows::render::small),
@@ -43,6 +43,7 @@ const ROWS: &[(&str, Row)] = &[
     ("soak", rows::soak::mixed_calls),
     ("churn", rows::soak::new_content),
     ("rotation", rows::rotation::watcher),
+    ("agent", rows::agent::templates),
 ];
 
 /// Measures avp against its peers, and prints a Markdown table.

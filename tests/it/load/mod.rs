@@ -3,4 +3,6 @@
 mod cache;
 mod children;
 mod monorepo;
+#[cfg(feature = "vault")]
+mod quota;
 mod uploads;
