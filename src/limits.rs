@@ -7,8 +7,6 @@ use crate::{
     settings::Settings,
 };
 
-const MIB: u64 = 1 << 20;
-
 /// One bound, with the words for the error that names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Limit {
@@ -53,36 +51,29 @@ pub(crate) struct Limits {
 
 impl Limits {
     pub(crate) fn read(settings: &Settings) -> Result<Self, Diagnostic> {
-        let size = |setting, what, default| {
-            settings.size(setting).map(|max| Limit { max: max.unwrap_or(default), setting, what, bytes: true })
-        };
-        let count = |setting, what, default| {
-            let max = settings.parse(setting, "a whole number");
-            max.map(|max| Limit { max: max.unwrap_or(default), setting, what, bytes: false })
-        };
-        let upload = size("AVP_MAX_UPLOAD_SIZE", "the upload's size", 512 * MIB)?;
+        let size = |setting, what| settings.value(setting).map(|max| Limit { max, setting, what, bytes: true });
+        let count = |setting, what| settings.value(setting).map(|max| Limit { max, setting, what, bytes: false });
+        let upload = size("AVP_MAX_UPLOAD_SIZE", "the upload's size")?;
+        let setting = "AVP_MAX_SPOOL_SIZE";
+        let max = settings.optional(setting)?.unwrap_or(upload.max.saturating_mul(4));
         Ok(Self {
             upload,
-            spool: size(
-                "AVP_MAX_SPOOL_SIZE",
-                "the size of the uploads that are arriving",
-                upload.max.saturating_mul(4),
-            )?,
-            unpacked: size("AVP_MAX_UNPACKED_SIZE", "the repo's unpacked size", 1024 * MIB)?,
-            files: count("AVP_MAX_FILES", "the number of files", 200_000)?,
-            render_output: size("AVP_MAX_RENDER_SIZE", "the size of the rendered manifests", 32 * MIB)?,
-            render_memory: size("AVP_MAX_RENDER_MEMORY", "the renderer's memory", 1024 * MIB)?,
-            nodes: count("AVP_MAX_NODES", "the number of values in one document", 250_000)?,
-            nesting: count("AVP_MAX_DEPTH", "the nesting depth", 100)?,
-            aliases: size("AVP_MAX_ALIAS_SIZE", "what YAML aliases expand to", 16 * MIB)?,
-            encodings: count("AVP_MAX_ENCODING_DEPTH", "the depth of encodings and embedded documents", 10)?,
-            dependencies: count("AVP_MAX_DEPENDENCIES", "the number of dependencies or values files", 200)?,
-            placeholders: count("AVP_MAX_PLACEHOLDERS", "the number of placeholders in one render", 100_000)?,
-            bcrypt: count("AVP_MAX_BCRYPT_RUNS", "the number of bcrypt hashes to make or compare", 200)?,
-            secrets: count("AVP_MAX_SECRETS", "the number of secrets in one render", 1000)?,
-            secret_size: size("AVP_MAX_SECRET_SIZE", "the size of a store's answer", 8 * MIB)?,
-            filled_output: size("AVP_MAX_FILLED_SIZE", "the size of the filled manifests", 64 * MIB)?,
-            queue: count("AVP_MAX_QUEUE", "the number of calls waiting", 500)?,
+            spool: Limit { max, setting, what: "the size of the uploads that are arriving", bytes: true },
+            unpacked: size("AVP_MAX_UNPACKED_SIZE", "the repo's unpacked size")?,
+            files: count("AVP_MAX_FILES", "the number of files")?,
+            render_output: size("AVP_MAX_RENDER_SIZE", "the size of the rendered manifests")?,
+            render_memory: size("AVP_MAX_RENDER_MEMORY", "the renderer's memory")?,
+            nodes: count("AVP_MAX_NODES", "the number of values in one document")?,
+            nesting: count("AVP_MAX_DEPTH", "the nesting depth")?,
+            aliases: size("AVP_MAX_ALIAS_SIZE", "what YAML aliases expand to")?,
+            encodings: count("AVP_MAX_ENCODING_DEPTH", "the depth of encodings and embedded documents")?,
+            dependencies: count("AVP_MAX_DEPENDENCIES", "the number of dependencies or values files")?,
+            placeholders: count("AVP_MAX_PLACEHOLDERS", "the number of placeholders in one render")?,
+            bcrypt: count("AVP_MAX_BCRYPT_RUNS", "the number of bcrypt hashes to make or compare")?,
+            secrets: count("AVP_MAX_SECRETS", "the number of secrets in one render")?,
+            secret_size: size("AVP_MAX_SECRET_SIZE", "the size of a store's answer")?,
+            filled_output: size("AVP_MAX_FILLED_SIZE", "the size of the filled manifests")?,
+            queue: count("AVP_MAX_QUEUE", "the number of calls waiting")?,
         })
     }
 }

@@ -38,9 +38,6 @@ use crate::{
 };
 
 const DESCRIPTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plugin.bin"));
-/// Only a backstop: Argo CD sets a deadline of its own on each call.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
-const DEFAULT_MESSAGE_MB: usize = 100;
 
 pub(crate) struct Config {
     pub(crate) plugins: Vec<Plugin>,
@@ -56,14 +53,15 @@ struct Shared {
     environment: Settings,
     metrics: Metrics,
     queue: Semaphore,
+    /// Only a backstop: Argo CD sets a deadline of its own on each call.
     timeout: Duration,
 }
 
 /// Serves until `stop`, and then until the running calls have ended.
 pub(crate) async fn serve(engine: Engine, config: Config, stop: impl Future<Output = ()>) -> Result<(), Diagnostic> {
     let settings = engine.resolver.settings();
-    let timeout = settings.parse::<humantime::Duration>("AVP_RENDER_TIMEOUT", "a duration, such as 90s")?;
-    let message_mb = settings.parse("ARGOCD_GRPC_MAX_SIZE_MB", "a whole number")?.unwrap_or(DEFAULT_MESSAGE_MB);
+    let timeout = settings.value::<humantime::Duration>("AVP_RENDER_TIMEOUT")?;
+    let message_mb = settings.value::<usize>("ARGOCD_GRPC_MAX_SIZE_MB")?;
     let mut registry = Registry::default();
     engine.register_metrics(&mut registry);
     reset(engine.renderer.tools.work_folder())?;
@@ -71,7 +69,7 @@ pub(crate) async fn serve(engine: Engine, config: Config, stop: impl Future<Outp
         environment: config.environment,
         metrics: Metrics::new(&mut registry),
         queue: Semaphore::new((engine.limits().queue.max as usize).min(Semaphore::MAX_PERMITS)),
-        timeout: timeout.map_or(DEFAULT_TIMEOUT, Into::into),
+        timeout: timeout.into(),
         engine,
     });
     let sockets: Vec<_> = config.plugins.iter().map(|plugin| config.socket_folder.join(plugin.socket_name())).collect();

@@ -49,10 +49,10 @@ pub(crate) struct Workers {
 
 impl Workers {
     pub(crate) fn read(settings: &Settings) -> Result<Self, Diagnostic> {
-        let parallelism = settings.parse::<NonZeroUsize>("AVP_PARALLELISM", "a whole number above zero")?;
+        let parallelism = settings.optional::<NonZeroUsize>("AVP_PARALLELISM")?;
         // The standard library takes the container's CPU quota into account.
         let parallelism = parallelism.or_else(|| std::thread::available_parallelism().ok());
-        let memory = settings.size("AVP_MEMORY_LIMIT")?.or_else(cgroup::memory_limit).filter(|&limit| limit > 0);
+        let memory = settings.optional("AVP_MEMORY_LIMIT")?.or_else(cgroup::memory_limit).filter(|&limit| limit > 0);
         let parallelism = parallelism.map_or(1, |count| count.get().min(HIGHEST_PARALLELISM));
         // One more thread, so that a long job does not stop short ones on a single processor.
         let threads = Arc::new(Threads::new(parallelism + 1));

@@ -22,7 +22,6 @@ use self::{
 use super::scanned::Scanned;
 use crate::{argocd::App, diagnostic::Diagnostic, fill::Options, settings::Settings, workers::Workers};
 
-const DEFAULT_SIZE: u64 = 64 << 20;
 /// Up to this weight, compressing a render saves too little.
 const LARGEST_UNCOMPRESSED: usize = 8 * 1024;
 
@@ -61,7 +60,7 @@ pub(super) struct Slot<'a> {
 
 impl Cache {
     pub(super) fn new(settings: &Settings) -> Result<Option<Self>, Diagnostic> {
-        let size = settings.size("AVP_CACHE_SIZE")?.unwrap_or(DEFAULT_SIZE);
+        let size = settings.value::<u64>("AVP_CACHE_SIZE")?;
         let state = State { table: Table::new(size.try_into().unwrap_or(usize::MAX)), arriving: HashMap::new() };
         let cache = Self { state: Arc::new(state.into()), hasher: RandomState::new(), metrics: Metrics::default() };
         Ok((size > 0).then_some(cache))
