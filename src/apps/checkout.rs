@@ -25,7 +25,7 @@ pub(crate) struct Checkout {
     pub(crate) root: PathBuf,
     /// `None` for a folder that git does not know.
     git: Option<Git>,
-    remotes: Remotes,
+    pub(super) remotes: Remotes,
     work_folder: PathBuf,
     limits: Limits,
     /// The tags and commits that sources are pinned to. `None` if the clone lacks one.

@@ -89,7 +89,8 @@ impl Context {
                 expanded.children.extend(children);
                 Ok(count)
             });
-            expanded.sources.push(Planned { source, state, gave });
+            let is_in_repo = self.checkout.remotes.may_be(source.repo_url().unwrap_or_default());
+            expanded.sources.push(Planned { source, state, is_in_repo, gave });
         }
         Ok(expanded)
     }

@@ -73,6 +73,7 @@ fn search(scope: &Scope, tree: &Tree) -> (Vec<Written>, Inventory) {
     for (file, text, in_repo) in texts {
         let (definitions, faults) = definition::read(file, &text, tree.workspace.limits());
         let place = Location::of_kind(file, &text).place();
+        inventory.unread.extend((!faults.is_empty()).then(|| file.clone()));
         if !faults.is_empty() && ["{{", "{%", "%{"].iter().any(|mark| text.contains(mark)) && in_repo {
             let why = "the file is no valid YAML, and seems to be a template outside any chart";
             let help = "quote each {{…}}, or pipe the Applications that it gives into avp";
@@ -157,6 +158,7 @@ impl Finder<'_> {
             failed.extend(expanded.sources.into_iter().filter_map(|it| Some((marker.clone(), it.gave?.err()?))));
             for mut edge in expanded.children {
                 edge.location.get_or_insert_with(|| Location::of_kind(&marker, ""));
+                edge.files.push(marker.clone());
                 candidates.push(Candidate { edge: edge.map(|to| self.add(to)), file: Some(marker.clone()) });
             }
         }
@@ -168,6 +170,7 @@ impl Finder<'_> {
                 let why = format!("no app renders this folder of Applications, and on its own: {}", report.headline());
                 let help = "add the Application that renders it, or pipe its Applications into avp";
                 inventory.not_checked.push(not_checked(why, help).at_place(Location::of_kind(&marker, "").place()));
+                inventory.unread.push(marker);
             }
         }
         Ok(candidates)

@@ -32,6 +32,7 @@ pub(super) enum Subject {
 pub(super) struct Planned {
     pub(super) source: Source,
     pub(super) state: State,
+    pub(super) is_in_repo: bool,
     /// `None` if it was not rendered, and else how many Applications and ApplicationSets the render gave.
     pub(super) gave: Option<Result<usize, Report>>,
 }
@@ -42,7 +43,7 @@ pub(super) struct Edge<T> {
     pub(super) to: T,
     /// `None` if it has no text of its own, and so is reported where its maker is.
     pub(super) location: Option<Location>,
-    /// The files that a generator read for it.
+    /// The files that a generator read for it, or the file that marks its chart or kustomization.
     pub(super) files: Vec<String>,
     /// The chart or kustomization that it came out of.
     pub(super) render: Option<Arc<Reads>>,
@@ -89,6 +90,12 @@ impl Subject {
 }
 
 impl Node {
+    /// Whether all that it makes is known.
+    pub(super) fn is_expanded(&self) -> bool {
+        let is_followed = |it: &Planned| matches!((&it.state, &it.gave), (State::Ready(_), None | Some(Ok(_))));
+        self.faults.is_empty() && self.sources.iter().all(is_followed)
+    }
+
     /// What its sources read, and whether each gave Applications.
     pub(super) fn reads(&self) -> impl Iterator<Item = (&Arc<Reads>, bool)> {
         self.sources.iter().filter_map(|planned| match &planned.state {

@@ -24,6 +24,10 @@ pub(crate) struct Inventory {
     pub(crate) not_checked: Vec<Diagnostic>,
     /// Faults of no single source, such as a generator that fails or two apps with one name.
     pub(crate) faults: Vec<Diagnostic>,
+    /// The Applications and ApplicationSets that may make apps which are not listed.
+    pub(super) unexpanded: Vec<Parent>,
+    /// The files that may define apps which are not listed.
+    pub(super) unread: Vec<String>,
 }
 
 /// An Application that Argo CD would run.
@@ -48,6 +52,8 @@ pub(crate) struct ListedSource {
     pub(crate) state: State,
     /// Why the render of an app of apps failed. The apps that it makes are then not known.
     pub(crate) hides_apps: Option<Report>,
+    /// Its `repoURL` means this checkout.
+    pub(super) is_in_repo: bool,
 }
 
 /// What an Application's own definition depends on.
@@ -56,29 +62,37 @@ pub(super) struct Inputs {
     pub(super) files: Vec<String>,
     /// The charts and kustomizations that it passed through.
     pub(super) renders: Vec<Arc<Reads>>,
+    /// Its root first, and its parent last.
+    pub(super) makers: Vec<Parent>,
 }
 
 impl Inventory {
     /// [`Self::not_checked`], and each source that is not checked.
     pub(crate) fn all_not_checked(&self) -> Vec<Diagnostic> {
-        self.with_those_of_sources(&self.not_checked, |source| match &source.state {
-            State::NotChecked(why) => std::slice::from_ref(why),
-            _ => &[],
-        })
+        self.not_checked.iter().cloned().chain(self.apps.iter().flat_map(Listed::not_checked)).collect()
     }
 
     /// [`Self::faults`], and those of each source that are known with no further render.
     pub(crate) fn all_faults(&self) -> Vec<Diagnostic> {
-        self.with_those_of_sources(&self.faults, |source| match (&source.state, &source.hides_apps) {
+        self.with_faults_of_sources(|source| match (&source.state, &source.hides_apps) {
             (State::Broken(Report(faults)), _) | (_, Some(Report(faults))) => faults,
             _ => &[],
         })
     }
 
-    fn with_those_of_sources(&self, own: &[Diagnostic], of: fn(&ListedSource) -> &[Diagnostic]) -> Vec<Diagnostic> {
-        let sources = self.apps.iter().flat_map(|app| app.sources.iter().map(move |source| (app, source)));
-        let others = sources.flat_map(|(app, source)| of(source).iter().map(|fault| app.blame(source, fault)));
-        own.iter().cloned().chain(others).collect()
+    /// [`Self::faults`], and those of each app of apps that does not render.
+    pub(crate) fn faults_of_listing(&self) -> Vec<Diagnostic> {
+        self.with_faults_of_sources(|source| source.hides_apps.as_ref().map_or(&[], |report| &report.0))
+    }
+
+    fn with_faults_of_sources(&self, of: fn(&ListedSource) -> &[Diagnostic]) -> Vec<Diagnostic> {
+        self.faults.iter().cloned().chain(self.apps.iter().flat_map(|app| app.of_sources(of))).collect()
+    }
+
+    /// Whether an app of another revision may be missing from this one only because its maker was not followed.
+    pub(crate) fn may_hide(&self, app: &Listed) -> bool {
+        app.inputs.makers.iter().any(|maker| self.unexpanded.contains(maker))
+            || app.inputs.files.iter().any(|file| self.unread.contains(file))
     }
 
     /// A path of the command line, from the repo's root. The file need not exist any more.
@@ -108,12 +122,29 @@ impl Listed {
         Diagnostic { message: format!("Application {}: {}", self.name(), fault.message), places, ..fault.clone() }
     }
 
+    /// Why each of its sources that is not checked is not.
+    pub(crate) fn not_checked(&self) -> Vec<Diagnostic> {
+        self.of_sources(|source| match &source.state {
+            State::NotChecked(why) => std::slice::from_ref(why),
+            _ => &[],
+        })
+    }
+
+    fn of_sources(&self, of: fn(&ListedSource) -> &[Diagnostic]) -> Vec<Diagnostic> {
+        self.sources.iter().flat_map(|source| of(source).iter().map(|fault| self.blame(source, fault))).collect()
+    }
+
     /// Whether adding, changing or deleting one of these files of the repo can change the app or its render.
     pub(crate) fn is_affected_by(&self, files: &[String]) -> bool {
         let defines = |file: &String| {
             self.inputs.files.contains(file) || self.inputs.renders.iter().any(|reads| reads.is_affected_by(file))
         };
-        files.iter().any(|file| defines(file) || self.sources.iter().any(|source| source.is_affected_by(file)))
+        files.iter().any(defines) || self.reads_any(files)
+    }
+
+    /// The same for its render alone, if its definition stays as it is.
+    pub(crate) fn reads_any(&self, files: &[String]) -> bool {
+        files.iter().any(|file| self.sources.iter().any(|source| source.is_affected_by(file)))
     }
 }
 
@@ -135,7 +166,11 @@ impl ListedSource {
                     || (is_overrides(name) && folder.as_deref() == Some(parent))
                     || (reads.fault.is_some() && is_in_folder())
             }
-            State::NotChecked(_) | State::Broken(_) => is_in_folder(),
+            State::NotChecked(_) | State::Broken(_) => {
+                let is_it =
+                    |(lender, file): (Option<_>, _)| lender.is_some() && clean("", file).as_deref() == Some(path);
+                (self.is_in_repo && is_in_folder()) || self.source.value_files().any(is_it)
+            }
         }
     }
 }

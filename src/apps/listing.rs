@@ -8,7 +8,9 @@ use super::{
     source::State,
 };
 use crate::{
+    argocd::LAST_APPLIED,
     diagnostic::Diagnostic,
+    manifest::needs_escape,
     render::{parameters::Applies, tool::without_logins},
 };
 
@@ -27,7 +29,7 @@ pub(crate) fn table(inventory: &Inventory) -> String {
             rows.push(row(["-".into(), "-".into()]));
         }
     }
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| cell.replace(char::is_control, "\u{fffd}"))).collect();
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect();
     let widths: [_; 5] = std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
     let line = |row: &[String; 5]| {
         let cells = row
@@ -37,6 +39,11 @@ pub(crate) fn table(inventory: &Inventory) -> String {
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+/// A name from the repo, with nothing in it that could end a line or steer a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(needs_escape, "\u{fffd}")
 }
 
 fn origin(listed: &ListedSource) -> String {
@@ -88,6 +95,8 @@ pub(crate) fn faults(faults: &[Diagnostic]) -> Value {
 
 fn app(app: &Listed) -> Value {
     let object = app.application.object();
+    let mut annotations = object["metadata"]["annotations"].clone();
+    annotations.as_object_mut().and_then(|annotations| annotations.remove(LAST_APPLIED));
     json!({
         "name": app.application.name(),
         "namespace": app.application.namespace(),
@@ -97,9 +106,21 @@ fn app(app: &Listed) -> Value {
         "parent": app.parent.as_ref().map(ToString::to_string),
         "sources": app.sources.iter().map(source).collect::<Value>(),
         "labels": object["metadata"]["labels"],
-        "annotations": object["metadata"]["annotations"],
-        "spec": object["spec"],
+        "annotations": annotations,
+        "spec": without_repo_logins(&object["spec"]),
     })
+}
+
+fn without_repo_logins(value: &Value) -> Value {
+    let field = |(key, value): (&String, &Value)| match value.as_str().filter(|_| key == "repoURL") {
+        Some(url) => (key.clone(), without_logins(url).into()),
+        None => (key.clone(), without_repo_logins(value)),
+    };
+    match value {
+        Value::Object(fields) => fields.iter().map(field).collect(),
+        Value::Array(items) => items.iter().map(without_repo_logins).collect(),
+        other => other.clone(),
+    }
 }
 
 fn source(listed: &ListedSource) -> Value {

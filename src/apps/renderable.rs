@@ -61,9 +61,20 @@ impl Renderable {
     /// Whether a render can give Applications, judged by the text that goes into it. It blocks.
     pub(super) fn may_define_apps(&self) -> bool {
         let mentions = || self.reads.files.iter().map(|file| self.tree.mentions(file));
-        let is_opaque = !self.reads.is_closed || self.reads.files.iter().any(|file| file.ends_with(".tgz"));
+        let is_opaque = self.is_opaque();
         let in_options = || self.option_texts().any(|text| text.contains("repoURL"));
         mentions().any(|found| found.kind || (is_opaque && found.repo_url)) || in_options()
+    }
+
+    /// Whether some of its input is fetched or packaged, and so is not among [`Self::input_texts`].
+    pub(crate) fn is_opaque(&self) -> bool {
+        !self.reads.is_closed || self.reads.files.iter().any(|file| file.ends_with(".tgz"))
+    }
+
+    /// The text of each file that it reads, then [`Self::option_texts`]. It blocks.
+    pub(crate) fn input_texts(&self) -> impl Iterator<Item = String> {
+        let files = self.reads.files.iter().filter_map(|file| self.tree.text(file).ok()?);
+        files.chain(self.option_texts().cloned())
     }
 
     /// Each string of the parameters and of `plugin.env`.

@@ -100,19 +100,23 @@ impl<'a> Lister<'a> {
             }
         }
         if let Subject::Application(application) = &node.subject {
-            let parent = self.ancestors.last().map(|parent| match parent {
-                Subject::Application(application) => Parent::Application(application.instance_name()),
-                Subject::Set(set) => Parent::ApplicationSet(set.name().to_owned()),
-            });
+            let parent = inputs.makers.last().cloned();
             let sources = node.sources.iter().map(|planned| ListedSource {
                 source: planned.source.clone(),
                 place: location.place_of(&planned.source.at),
                 state: planned.state.clone(),
                 hides_apps: planned.gave.clone().and_then(Result::err),
+                is_in_repo: planned.is_in_repo,
             });
             let (application, location, inputs) = (application.clone(), location.clone(), inputs.clone());
             self.inventory.apps.push(Listed { application, location, parent, sources: sources.collect(), inputs });
         }
+        let maker = match &node.subject {
+            Subject::Application(application) => Parent::Application(application.instance_name()),
+            Subject::Set(set) => Parent::ApplicationSet(set.name().to_owned()),
+        };
+        self.inventory.unexpanded.extend((!node.is_expanded()).then(|| maker.clone()));
+        inputs.makers.push(maker);
         self.ancestors.push(&node.subject);
         node.children.iter().for_each(|child| self.visit(child, location, inputs.clone()));
         self.ancestors.pop();

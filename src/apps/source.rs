@@ -75,6 +75,8 @@ impl Sources<'_> {
         let rendering = self.rendering(source, &workspace, &app)?;
         if rendering == Rendering::Native {
             app.parameters = native_parameters(source, &refs, &workspace)?;
+        } else if source.chart().is_some() {
+            name_remote_chart(&mut app.parameters, source);
         }
         let reads = Arc::new(Reads::of(&workspace, &app));
         let kind = render::chosen_kind(&workspace, &app).unwrap_or(Applies::Plain);
@@ -114,10 +116,6 @@ impl Sources<'_> {
             not_checked(why, "if that plugin is avp under another name, name it in the source and add --plugin-name")
         };
         match (source.explicit_type()?, source.plugin_name()) {
-            (Some(SourceType::Plugin), _) if source.chart().is_some() => Err(not_checked(
-                "a plugin renders the chart that Argo CD fetches, which is not followed",
-                "name the chart by the parameters chart, repoURL and targetRevision, as docs/rendering.md shows",
-            )),
             (Some(SourceType::Plugin), Some(name)) if self.options.is_avp(name) => Ok(Rendering::Plugin),
             (Some(SourceType::Plugin), Some(name)) => Err(other_plugin(format!("the plugin {name:?} renders it"))),
             (Some(SourceType::Plugin) | None, _) if source.chart().is_none() && is_claimed() => {
@@ -129,6 +127,20 @@ impl Sources<'_> {
             _ => Ok(Rendering::Native),
         }
     }
+}
+
+/// Argo CD fetches the chart of such a source, and sends it to the plugin as the app's folder. The same render comes
+/// of naming the chart in parameters, with each file counted from `$chart/`.
+fn name_remote_chart(given: &mut Vec<Parameter>, source: &Source) {
+    let names_files = |name: &str| [parameters::VALUE_FILES.name, parameters::FILE_PARAMETERS.name].contains(&name);
+    for parameter in given.iter_mut().filter(|parameter| names_files(&parameter.name)) {
+        let files =
+            parameter.array.iter_mut().flatten().chain(parameter.map.iter_mut().flat_map(|map| map.values_mut()));
+        files.for_each(|file| *file = format!("$chart/{}", file.trim_start_matches('/')));
+    }
+    given.extend([parameters::CHART.name, parameters::REPO_URL.name, parameters::TARGET_REVISION.name].map(|name| {
+        Parameter { name: name.into(), string: source.fields()[name].as_str().map(Into::into), ..Parameter::default() }
+    }));
 }
 
 fn native_parameters(source: &Source, refs: &[String], workspace: &Workspace) -> Result<Vec<Parameter>, Report> {

@@ -18,9 +18,9 @@ use crate::{
 const SEARCHED: [&str; 6] = [".yaml", ".yml", ".json", ".tpl", ".jsonnet", ".libsonnet"];
 
 pub(crate) struct Tree {
-    pub(super) workspace: Workspace,
+    pub(crate) workspace: Workspace,
     /// From the repo's root. In the working tree, those that git ignores are left out.
-    pub(super) files: BTreeSet<String>,
+    pub(crate) files: BTreeSet<String>,
     mentions: Mutex<HashMap<String, Mentions>>,
 }
 
@@ -34,7 +34,7 @@ pub(super) struct Mentions {
 }
 
 impl Tree {
-    pub(super) fn new(workspace: Workspace, files: BTreeSet<String>) -> Self {
+    pub(crate) fn new(workspace: Workspace, files: BTreeSet<String>) -> Self {
         Self { workspace, files, mentions: Mutex::default() }
     }
 
@@ -44,7 +44,7 @@ impl Tree {
         found.filter(|path| !self.workspace.is_folder(path)).map(|path| self.workspace.read(&path)).transpose()
     }
 
-    pub(super) fn text(&self, file: &str) -> Result<Option<String>, Diagnostic> {
+    pub(crate) fn text(&self, file: &str) -> Result<Option<String>, Diagnostic> {
         self.bytes(file)?.map(|bytes| Ok(text::decode(&bytes, file)?.into_owned())).transpose()
     }
 

@@ -11,6 +11,8 @@ use super::{
 use crate::{diagnostic::Diagnostic, manifest::tree::Node};
 
 pub(crate) const API_GROUP: &str = "argoproj.io";
+/// The annotation in which `kubectl apply` repeats a whole object, credentials and all.
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// An Application, or the template of an ApplicationSet.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -13,7 +13,7 @@ mod source;
 
 pub(crate) use self::{
     app::{App, Parameter, Purpose},
-    application::{API_GROUP, Application},
+    application::{API_GROUP, Application, LAST_APPLIED},
     application_set::ApplicationSet,
     generate_paths::{GENERATE_PATHS, GeneratePaths},
     pointer::Pointer,

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     apps::{options::not_checked, scope::read_text},
+    argocd::LAST_APPLIED,
     diagnostic::Diagnostic,
     limits::Limits,
     manifest::{self, scalar::decode_base64},
@@ -17,8 +18,6 @@ use crate::{
 
 const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 const IN_CLUSTER: &str = "https://kubernetes.default.svc";
-/// It repeats the whole Secret, credentials and all.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Reads cluster Secrets, or mappings with `name`, `server`, `project`, `labels` and `annotations`, alone or in lists.
 /// It keeps only those five fields, and so no credential.
