@@ -1,4 +1,4 @@
-//! `--app FILE`: what Argo CD would tell a plugin about an Application.
+//! `--app`: what Argo CD would tell a plugin about an Application.
 
 use std::{
     fs,
@@ -7,18 +7,64 @@ use std::{
 
 use serde_json::Value;
 
+use super::apps::{AppFlags, conclude};
 use crate::{
     argocd::{App, Application, Role, Source, SourceType},
-    diagnostic::Diagnostic,
+    diagnostic::{Diagnostic, Report, nearest},
     limits::Limits,
-    manifest, text,
+    manifest,
+    pipeline::Engine,
+    settings::Settings,
+    text,
     workspace::{Workspace, checkout},
 };
 
-/// The app, and its folder. `path` picks among several sources or Applications, or stands in for the only one.
-pub(super) fn read(file: &Path, path: Option<&Path>) -> Result<(App, PathBuf), Diagnostic> {
+/// The app that a file holds or that has this name, and its folder.
+///
+/// `path` picks among several sources or Applications, or stands in for the only one.
+pub(super) async fn read(
+    file_or_name: &Path,
+    path: Option<&Path>,
+    flags: &AppFlags,
+    engine: &Engine,
+    environment: &Settings,
+) -> Result<(App, PathBuf), Report> {
+    let name = file_or_name.to_string_lossy();
+    let is_file_name = name.contains('/') || [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending));
+    // An app often has the name of its folder.
+    if is_file_name || (file_or_name.exists() && !file_or_name.is_dir()) {
+        let applications = documents(file_or_name)?.into_iter().filter(Application::is).map(Application::new);
+        return Ok(pick(&Vec::from_iter(applications), file_or_name, path)?);
+    }
+    let inventory = flags.list(&[], engine, environment).await?;
+    let named = inventory.apps.iter().filter(|app| app.name() == name || app.application.name() == name);
+    match Vec::from_iter(named)[..] {
+        [app] => {
+            let unknown = if path.is_some() { Vec::new() } else { app.not_checked() };
+            conclude(unknown, Vec::new(), true)?;
+            Ok(pick(std::slice::from_ref(&app.application), &inventory.root.join(&app.location.file), path)?)
+        }
+        [] => {
+            let help = match nearest(&name, inventory.apps.iter().map(|app| app.application.name())) {
+                Some(near) => format!("did you mean {near:?}?"),
+                None => "`avp apps` lists the names".to_owned(),
+            };
+            let fault = Diagnostic::input(format!("there is no file and no Application named {name:?}")).help(help);
+            // Whatever the listing could not follow may be what makes the app.
+            let faults = [vec![fault], inventory.faults_of_listing()].concat();
+            conclude(inventory.not_checked, faults, false).and(Err(Report::default()))
+        }
+        ref several => {
+            let fault = Diagnostic::input(format!("several Applications are named {name:?}"));
+            let fault = several.iter().fold(fault, |fault, app| fault.at_place(app.place()));
+            Err(fault.help("name the file of one instead").into())
+        }
+    }
+}
+
+/// `file` is where the Applications are defined.
+fn pick(applications: &[Application], file: &Path, path: Option<&Path>) -> Result<(App, PathBuf), Diagnostic> {
     let fault = |message: &str, help: &str| Diagnostic::input(message).at(file.display()).help(help);
-    let applications: Vec<_> = documents(file)?.into_iter().filter(Application::is).map(Application::new).collect();
     let mut candidates: Vec<_> = applications
         .iter()
         .flat_map(|application| application.sources().into_iter().map(move |source| (application, source)))

@@ -12,7 +12,7 @@ use crate::{
     apps::{self, Checkout, Context, Inventory, Options, Scope, Tree, listing},
     diagnostic::{Diagnostic, Report},
     pipeline::Engine,
-    render::tool::Trust,
+    render::{helm::Flags, tool::Trust},
     resolve::{Resolver, Sources},
     settings::Settings,
     workspace::checkout,
@@ -65,7 +65,7 @@ pub(super) struct AppFlags {
     argocd_namespace: Option<String>,
     /// Another name under which it has avp as a plugin; may be repeated
     #[arg(long, value_name = "NAME")]
-    plugin_name: Vec<String>,
+    pub(super) plugin_name: Vec<String>,
     /// It calls avp only for apps that name the plugin
     #[arg(long)]
     no_discovery: bool,
@@ -101,6 +101,12 @@ impl Apps {
 }
 
 impl AppFlags {
+    /// For a command that has flags of its own for the cluster's versions, and none for the rest.
+    pub(super) fn new(clusters: Option<PathBuf>, repo_url: Vec<String>, helm: &Flags) -> Self {
+        let (kube_version, api_versions) = (helm.kube_version.clone(), helm.api_versions.clone());
+        Self { clusters, repo_url, kube_version, api_versions, ..Self::default() }
+    }
+
     /// `paths` supply the Applications. With none, the whole checkout does.
     pub(super) async fn list(
         &self,

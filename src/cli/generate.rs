@@ -8,7 +8,7 @@ use std::{
 
 use clap::{Args, ValueEnum};
 
-use super::{application, logging, output, serve::work_folder, stores::StoreFlags};
+use super::{application, apps::AppFlags, logging, output, serve::work_folder, stores::StoreFlags};
 use crate::{
     argocd::{App, Parameter},
     diagnostic::{Diagnostic, Report},
@@ -27,6 +27,7 @@ const EXAMPLES: &str = "\
 Examples:
   avp generate apps/grafana --mask
   avp generate --app argocd/grafana.yaml --mask --online
+  avp generate --app grafana-prod --mask
   avp generate bootstrap --secrets <(bws secret list) | kubectl apply -f -
   helm template chart | avp generate - --context homelab
   avp generate --text .env.in --secrets secrets.yaml";
@@ -38,9 +39,15 @@ pub(super) struct Generate {
     /// A chart, a kustomization, a folder or file of manifests, or - for standard input
     #[arg(required_unless_present = "app")]
     path: Option<PathBuf>,
-    /// Take the name, namespace, path and options from an Application
-    #[arg(long, value_name = "FILE")]
+    /// Take the name, namespace, path and options from an Application: its file, or its name in `avp apps`
+    #[arg(long, value_name = "FILE|NAME")]
     app: Option<PathBuf>,
+    /// With --app NAME, Argo CD's clusters, as for `avp apps`
+    #[arg(long, value_name = "FILE", requires = "app")]
+    clusters: Option<PathBuf>,
+    /// With --app NAME, a repoURL that means this checkout; may be repeated [default: its git remotes]
+    #[arg(long, value_name = "URL", requires = "app")]
+    repo_url: Vec<String>,
     /// The Argo CD project that the policy judges
     #[arg(long, value_name = "NAME")]
     project: Option<String>,
@@ -79,10 +86,12 @@ impl Generate {
             (true, true) => Mode::ProveAndMask,
         };
         let environment = environment.with(self.delivery.as_deref().map(|delivery| ("AVP_DELIVERY", delivery)));
-        let mut session = Session::open(environment, &self.stores, mode).await?;
+        let mut session = Session::open(environment.clone(), &self.stores, mode).await?;
         let mut path = self.path.clone().unwrap_or_default();
-        if let Some(file) = &self.app {
-            (session.app, path) = application::read(file, self.path.as_deref())?;
+        if let Some(app) = &self.app {
+            let flags = AppFlags::new(self.clusters, self.repo_url, &self.helm);
+            (session.app, path) =
+                application::read(app, self.path.as_deref(), &flags, &session.engine, &environment).await?;
         }
         session.app.project = self.project.or(session.app.project);
         if let Some(delivery) = self.delivery {
