@@ -1,0 +1,132 @@
+//! Rendering one app at both revisions.
+
+use serde_json::json;
+
+use super::{change::Change, objects::Rendered, random};
+use crate::{
+    apps::{Listed, ListedSource, Renderable, State},
+    argocd::{API_GROUP, Application, Purpose},
+    diagnostic::{Diagnostic, Report},
+    pipeline::Engine,
+};
+
+const FAILS: &str = "It does not render, so its objects are not compared.";
+const FAILED_BEFORE: &str = "It did not render at the base, so its objects there are not known.";
+const NOT_CHECKED: &str = "A source cannot be rendered from this checkout, so its objects are not compared.";
+
+/// One app at the base and in the working tree.
+pub(super) struct Pair<'a> {
+    pub(super) name: String,
+    pub(super) before: Option<&'a Listed>,
+    pub(super) after: Option<&'a Listed>,
+}
+
+/// The objects of a [`Pair`], each list starting with the Application itself.
+pub(super) struct Compared {
+    pub(super) name: String,
+    pub(super) change: Change,
+    pub(super) note: Option<&'static str>,
+    pub(super) before: Vec<Rendered>,
+    pub(super) after: Vec<Rendered>,
+    pub(super) not_checked: Vec<Diagnostic>,
+    pub(super) faults: Vec<Diagnostic>,
+}
+
+impl Pair<'_> {
+    /// `changed` holds the files that differ between the revisions.
+    pub(super) fn may_differ(&self, changed: &[String]) -> bool {
+        let Some((before, after)) = self.before.zip(self.after) else { return true };
+        before.application.object() != after.application.object()
+            || before.reads_any(changed)
+            || after.reads_any(changed)
+    }
+
+    pub(super) async fn render(self, engine: &Engine) -> Compared {
+        let definition = |app: Option<&Listed>| Vec::from_iter(app.map(|app| definition(&app.application)));
+        let mut compared = Compared {
+            name: self.name.clone(),
+            change: Change::between(&self.before, &self.after),
+            note: None,
+            before: definition(self.before),
+            after: definition(self.after),
+            not_checked: self.after.or(self.before).map(Listed::not_checked).unwrap_or_default(),
+            faults: Vec::new(),
+        };
+        match self.objects(engine).await {
+            Ok((before, after)) => {
+                let is_followed = [self.before, self.after].iter().flatten().all(|app| app.not_checked().is_empty());
+                compared.note = before.is_none().then_some(FAILED_BEFORE).or((!is_followed).then_some(NOT_CHECKED));
+                compared.before.extend(before.into_iter().flatten());
+                compared.after.extend(after);
+            }
+            Err(Report(faults)) => (compared.note, compared.faults) = (Some(FAILS), faults),
+        }
+        compared
+    }
+
+    /// The base's are `None` if it does not render.
+    ///
+    /// The base is rendered between the two renders of the working tree. So if a chart prints the time, and the base
+    /// has another time than the first of them, then so has the second.
+    async fn objects(&self, engine: &Engine) -> Result<(Option<Vec<Rendered>>, Vec<Rendered>), Report> {
+        let mut after = render(self.after, None, engine).await?;
+        let Ok(mut before) = render(self.before, None, engine).await else { return Ok((None, after)) };
+        if before.is_empty() || after.is_empty() || before == after {
+            return Ok((Some(before), after));
+        }
+        let [earlier, later] = [self.before, self.after].map(renderables);
+        let may_vary = engine.workers().compute(move || Ok::<_, Report>(later.iter().any(random::may_vary)));
+        if !may_vary.await? {
+            return Ok((Some(before), after));
+        }
+        // The render of a local diff never comes from the cache.
+        let again = render(self.after, Some(Purpose::LocalDiff), engine).await?;
+        let mask = move || {
+            let inputs: Vec<_> = earlier.iter().flat_map(Renderable::input_texts).collect();
+            random::mask(&mut before, &mut after, &again, &inputs);
+            Ok((Some(before), after))
+        };
+        engine.workers().compute(mask).await
+    }
+}
+
+fn renderables(app: Option<&Listed>) -> Vec<Renderable> {
+    app.iter().flat_map(|app| &app.sources).filter_map(ListedSource::renderable).cloned().collect()
+}
+
+async fn render(app: Option<&Listed>, purpose: Option<Purpose>, engine: &Engine) -> Result<Vec<Rendered>, Report> {
+    let (mut objects, mut faults) = (Vec::new(), Report::default());
+    for (app, source) in app.into_iter().flat_map(|app| app.sources.iter().map(move |source| (app, source))) {
+        let rendered = match &source.state {
+            // The listing has reported this fault already.
+            _ if source.hides_apps.is_some() => return Err(faults),
+            State::NotChecked(_) => continue,
+            State::Broken(faults) => Err(faults.clone()),
+            State::Ready(renderable) => {
+                let mut renderable = renderable.clone();
+                renderable.app.purpose = purpose.unwrap_or(renderable.app.purpose);
+                match renderable.render(engine).await {
+                    Ok(unfilled) => engine.workers().compute(move || Rendered::all(&unfilled)).await,
+                    Err(faults) => Err(faults),
+                }
+            }
+        };
+        match rendered {
+            Ok(rendered) => objects.extend(rendered),
+            Err(report) => faults.0.extend(report.0.iter().map(|fault| app.blame(source, fault))),
+        }
+    }
+    faults.or(objects)
+}
+
+/// The parts of an Application that its author writes. A copy from a cluster has many more.
+fn definition(application: &Application) -> Rendered {
+    let object = application.object();
+    let fields = ["name", "namespace", "labels", "annotations", "finalizers"];
+    let metadata: serde_json::Map<_, _> =
+        fields.iter().filter_map(|key| Some((key.to_string(), object["metadata"].get(key)?.clone()))).collect();
+    let api_version = format!("{API_GROUP}/v1alpha1");
+    let object =
+        json!({"apiVersion": api_version, "kind": "Application", "metadata": metadata, "spec": object["spec"]});
+    Rendered { object, generic_keys: Vec::new() }
+}
