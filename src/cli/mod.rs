@@ -78,15 +78,18 @@ pub(crate) fn main() -> ExitCode {
     // Fails only if one is installed already.
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with a C compiler alone")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+    let environment = match environment() {
+        Ok(environment) => environment,
+        Err(fault) => return exit(Err(fault.into())),
+    };
     let command = match args.first().and_then(|program| Path::new(program).file_name()?.to_str()) {
         Some("argocd-cmp-server") => Command::Serve(serve::Serve::parse()),
         // Its releases are named for their version and platform.
         Some(name) if name.starts_with("argocd-vault-plugin") => {
-            return exit(run(upstream::Upstream::parse().run(environment())));
+            return exit(run(upstream::Upstream::parse().run(environment)));
         }
         _ => Avp::parse().command,
     };
-    let environment = environment();
     exit(match command {
         Command::Generate(command) => run(command.run(environment)),
         Command::Check(command) => run(command.run(environment)),
@@ -115,9 +118,9 @@ fn exit(result: Result<(), Report>) -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn environment() -> Settings {
+fn environment() -> Result<Settings, Diagnostic> {
     let text = |text: OsString| text.to_string_lossy().into_owned();
-    std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+    Settings::from_environment(std::env::vars_os().map(|(name, value)| (text(name), text(value))))
 }
 
 /// Runs a command that a signal ends at once, with its children and its files.

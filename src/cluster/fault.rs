@@ -73,10 +73,6 @@ impl Fault {
         }
     }
 
-    pub(crate) fn is_passing(&self) -> bool {
-        self.is_transient()
-    }
-
     /// The fault as the answer to `verb` on `resource`, both as RBAC names them.
     pub(crate) fn explain(&self, verb: &str, resource: &str, namespace: &str) -> Diagnostic {
         match self {

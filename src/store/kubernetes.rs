@@ -16,9 +16,6 @@ use crate::{
     workspace::Workspace,
 };
 
-/// Its `AVP_TYPE`.
-pub(crate) const TYPE: &str = "kubernetessecret";
-
 pub(crate) struct Kubernetes {
     cluster: Arc<Cluster>,
 }

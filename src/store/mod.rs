@@ -32,7 +32,7 @@ use std::collections::BTreeSet;
 use async_trait::async_trait;
 
 pub(crate) use self::{
-    kinds::{StoreKind, is_alias, is_setting, open},
+    kinds::StoreKind,
     naming::{Form, Reach},
 };
 use crate::{

@@ -15,6 +15,7 @@ mod install;
 mod load;
 mod manual;
 mod migrate;
+mod opentofu;
 mod parity;
 mod render;
 mod reports;

@@ -13,7 +13,7 @@ from cluster import GATEWAY, Cluster
 from node import HERE, ROOT, wait_until
 
 GUIDE = (ROOT / "docs/install.md").read_text()
-RELEASED = "58a458e"
+RELEASED_CHART = ROOT / "tests/it/compatibility/58a458e/chart"
 ROLLOUT = "kubectl -n argocd rollout status deploy/argocd-repo-server --timeout=4m"
 
 # It is ready only if it started with the filled value.
@@ -109,8 +109,8 @@ class Scenarios:
     def no_app_is_rendered_natively_during_a_rolling_restart(self) -> None:
         self.add_app("discovered", "")
         wait_until("the app has synced", lambda: "hunter2" in self.url("discovered"))
-        self.upgrade(watcher={"enabled": True}, settingsSecret="avp-login")
         self.shell("kubectl -n argocd create secret generic avp-login --from-literal=AVP_STORE_TIMEOUT=20s")
+        self.upgrade(watcher={"enabled": True}, settingsSecret="avp-login")
         secret = "-n default secret discovered"
         version = self.cluster.get(secret)["metadata"]["resourceVersion"]
         pods = "-n argocd pods -l app.kubernetes.io/name=argocd-repo-server"
@@ -147,10 +147,9 @@ class Scenarios:
 
     def the_released_chart_with_the_component_upgrades(self) -> None:
         self.shell("helm uninstall avp -n argocd --wait; kubectl -n argocd delete deploy argocd-repo-server")
-        self.shell(f"mkdir released; git -C {ROOT} archive {RELEASED} charts/avp | tar -x -C released")
         wait_until("the records' namespace is gone", lambda: not self.cluster.get("namespace argocd-avp"))
         self.values = {"watcher": {"enabled": True, "pollInterval": "2s"}}
-        self.upgrade("released/charts/avp")
+        self.upgrade(str(RELEASED_CHART))
         self.write("plain/kustomization.yaml", block("yaml", "components:"))
         self.shell(f"helm template {HERE / 'argo-cd'} --show-only templates/repo-server.yaml >plain/install.yaml")
         self.shell("cp -rL deploy/component plain/avp; cd plain; kubectl apply --server-side -k .; " + ROLLOUT)
@@ -168,7 +167,9 @@ class Scenarios:
         patch = json.dumps({"spec": {"template": {"spec": pod}}})
         self.shell(f"kubectl -n argocd patch deploy argocd-repo-server --patch-file /dev/stdin; {ROLLOUT}", patch)
         logs = "kubectl -n argocd logs -l app.kubernetes.io/name=argocd-repo-server -c avp --tail=-1"
-        wait_until("the sidecar warns", lambda: "/usr/local/bin/argocd-vault-plugin" in self.cluster.attempt(logs).stdout)
+        wait_until(
+            "the sidecar warns", lambda: "/usr/local/bin/argocd-vault-plugin" in self.cluster.attempt(logs).stdout
+        )
 
 
 def main() -> None:

@@ -19,9 +19,6 @@ use crate::{
     workspace::Workspace,
 };
 
-/// Its name where other stores have an `AVP_TYPE`.
-pub(crate) const TYPE: &str = "file";
-
 /// A later file wins, key by key.
 pub(crate) struct Files {
     files: Vec<Reloading<Contents>>,
