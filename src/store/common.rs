@@ -60,7 +60,7 @@ pub(super) fn configured<T>(part: &Result<T, Diagnostic>) -> Result<&T, ReadErro
 
 /// Whether a store may use an identity that no setting names: a metadata service's, or a file's under `HOME`.
 pub(super) fn ambient_allowed(settings: &Settings) -> Result<bool, Diagnostic> {
-    Ok(settings.switch("AVP_AMBIENT_CREDENTIALS")?.unwrap_or(true))
+    settings.value("AVP_AMBIENT_CREDENTIALS")
 }
 
 pub(super) fn size_limit(settings: &Settings) -> Result<Limit, Diagnostic> {

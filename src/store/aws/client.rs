@@ -70,7 +70,7 @@ impl Client {
             region: region.to_owned(),
             endpoint: remote::address(settings, service.endpoint_setting)?
                 .or(remote::address(settings, "AWS_ENDPOINT_URL")?),
-            fips: settings.switch("AWS_USE_FIPS_ENDPOINT")?.unwrap_or(false),
+            fips: settings.value("AWS_USE_FIPS_ENDPOINT")?,
             ambient: common::ambient_allowed(settings)?,
             service,
         })

@@ -84,6 +84,6 @@ fn tls(settings: &Settings) -> Result<Tls, Diagnostic> {
         roots_path: settings.get("VAULT_CACERT").or(folder).map(PathBuf::from),
         roots_pem,
         client_certificate_and_key,
-        skip_verify: settings.switch("VAULT_SKIP_VERIFY")?.unwrap_or(false),
+        skip_verify: settings.value("VAULT_SKIP_VERIFY")?,
     })
 }
