@@ -1,6 +1,7 @@
 //! One function for each row. Each starts servers of its own, so that peak memory is that row's.
 
 pub mod agent;
+pub mod apps;
 pub mod check;
 pub mod fleet;
 pub mod limits;
