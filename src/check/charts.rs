@@ -8,7 +8,6 @@ use std::{
 };
 
 use super::{
-    files::without_unclosed_text,
     inventory::{Inventory, Occurrence, Unlisted},
     location::{Location, SourceFile},
     offline,
@@ -96,12 +95,8 @@ fn review_objects(mut review: Review, render: rendered::Render, limits: Limits) 
         }
         let scan = fill::scan(&manifest, &options);
         review.object(&manifest, &scan.references);
-        for fault in scan.faults.0.into_iter().map(without_unclosed_text) {
-            // A placeholder that is written wrong already has a finding at its own line.
-            let rule = Rule::for_fault(&fault).map(|rule| rule.name);
-            if !review.written.findings.iter().any(|known| Some(known.rule) == rule && known.message == fault.message) {
-                review.failed(fault);
-            }
+        for fault in scan.faults.0 {
+            review.report_once(Rule::for_fault(&fault).unwrap_or(Rule::RENDER), review.fallback.clone(), fault);
         }
         for reference in scan.references {
             let location = review.location_of(&reference);

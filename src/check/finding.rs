@@ -9,7 +9,7 @@ use super::{
 use crate::diagnostic::Diagnostic;
 
 /// Its fields are those of `--format json`, in the order by which findings are sorted.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(crate) struct Finding {
     /// The Application whose render showed it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,4 +40,32 @@ impl Finding {
             excerpt: location.excerpt(),
         }
     }
+
+    pub(super) fn of_app(self, name: String) -> Self {
+        Self { app: Some(name), ..self }
+    }
+
+    /// The message, after the name of its app.
+    pub(super) fn title(&self) -> String {
+        self.app.as_ref().map_or(self.message.clone(), |app| format!("Application {app}: {}", self.message))
+    }
+}
+
+/// How many Applications the repo has, and how many of them `--apps` looked at.
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct AppCount {
+    pub(super) total: usize,
+    pub(super) checked: usize,
+}
+
+/// A finding has one location, so a fault's own places go into the first line of its message.
+pub(super) fn with_places_in_message(mut fault: Diagnostic) -> Diagnostic {
+    const PLACES_SHOWN: usize = 3;
+    if !fault.places.is_empty() {
+        let places: Vec<_> = fault.places.iter().take(PLACES_SHOWN).map(ToString::to_string).collect();
+        let more = if fault.places.len() > PLACES_SHOWN { "; …" } else { "" };
+        let end = fault.message.find(":\n").unwrap_or(fault.message.len());
+        fault.message.insert_str(end, &format!(" ({}{more})", places.join("; ")));
+    }
+    fault
 }

@@ -1,11 +1,11 @@
 //! All that was found in some files: mistakes, placeholders, and what may be a placeholder but cannot be listed.
 
-use std::path::PathBuf;
+use std::{collections::HashMap, path::PathBuf};
 
 use super::{finding::Finding, location::Location, rule::Rule};
 use crate::{diagnostic::Diagnostic, secret::Reference};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Inventory {
     pub(super) findings: Vec<Finding>,
     pub(super) occurrences: Vec<Occurrence>,
@@ -17,6 +17,7 @@ pub(crate) struct Inventory {
 }
 
 /// One placeholder, and where it is written.
+#[derive(Clone)]
 pub(super) struct Occurrence {
     pub(super) reference: Reference,
     pub(super) location: Location,
@@ -43,11 +44,28 @@ impl Inventory {
         }
     }
 
-    /// In the order of their places, each once.
-    pub(crate) fn into_findings(mut self) -> Vec<Finding> {
-        self.findings.sort();
-        self.findings.dedup();
-        self.findings
+    /// Whether the files may hold a placeholder.
+    pub(super) fn has_placeholder(&self) -> bool {
+        !(self.occurrences.is_empty() && self.unlisted.is_empty() && self.packages.is_empty())
+    }
+
+    /// By app and then by place, each once. What a file's text shows is left out if an app's render shows it too.
+    pub(crate) fn into_findings(self) -> Vec<Finding> {
+        let (mut findings, of_files): (Vec<_>, Vec<_>) = self.findings.into_iter().partition(|it| it.app.is_some());
+        let mut of_apps = HashMap::<_, Vec<_>>::new();
+        findings.iter().for_each(|it| of_apps.entry((it.file.as_str(), it.rule)).or_default().push(it));
+        let is_new = |own: &Finding| {
+            let mut others = of_apps.get(&(own.file.as_str(), own.rule)).into_iter().flatten();
+            !others.any(|other| {
+                (other.line, other.column) == (own.line, own.column)
+                    || own.rule == Rule::PARAMETER.name && other.message.starts_with(&own.message)
+            })
+        };
+        let new: Vec<_> = of_files.into_iter().filter(is_new).collect();
+        findings.extend(new);
+        findings.sort();
+        findings.dedup();
+        findings
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::{
     collections::HashSet,
-    fmt,
+    fmt, fs,
     ops::Range,
     path::{Path, PathBuf},
     sync::{Arc, LazyLock, OnceLock},
@@ -13,7 +13,7 @@ use std::{
 use regex::Regex;
 use serde::Serialize;
 
-use crate::diagnostic::Place;
+use crate::{diagnostic::Place, limits::Limits, text};
 
 const IGNORE_COMMENT: &str = "avp-check: ignore ";
 /// Characters are counted once for each block of this many bytes.
@@ -40,6 +40,22 @@ impl SourceFile {
             character_counts: OnceLock::new(),
             silenced: OnceLock::new(),
         })
+    }
+
+    /// `None` unless it is a regular file that holds text.
+    pub(super) fn read(path: &Path, limits: &Limits) -> Option<Arc<Self>> {
+        fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= limits.render_output.max)?;
+        Some(Self::new(path, text::decode(&fs::read(path).ok()?, "").ok()?.into_owned()))
+    }
+
+    /// The YAML key that starts at a position, or an empty span if none does. Both numbers count from 1.
+    pub(super) fn key_at(self: &Arc<Self>, line: usize, column: usize) -> Location {
+        let start = self.line_starts().get(line.saturating_sub(1)).map_or(self.text.len(), |start| *start);
+        let start = self.text.floor_char_boundary(start + column.saturating_sub(1));
+        let start = start + self.text[start..].bytes().take_while(|byte| *byte == b' ').count();
+        let length = self.text[start..].bytes().take_while(u8::is_ascii_alphabetic).count();
+        let is_key = [": ", ":\n", ":\r"].iter().any(|colon| self.text[start + length..].starts_with(colon));
+        self.location(start..if is_key { start + length } else { start })
     }
 
     pub(super) fn location(self: &Arc<Self>, span: Range<usize>) -> Location {
@@ -99,7 +115,7 @@ pub(super) struct Location {
 }
 
 /// A source line that is safe to print.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(super) struct Excerpt {
     pub(super) source: String,
     /// Where the underlined part of `source` starts and ends.

@@ -4,6 +4,7 @@
 //! compares the Applications among them with the checkout. `charts` and `apps` render, and `stores` asks the policy
 //! and the stores. A file's findings depend on what is on disk, never on which other files were named.
 
+pub(crate) mod apps;
 pub(crate) mod charts;
 mod files;
 mod finding;
@@ -18,4 +19,4 @@ pub(crate) mod stores;
 pub(crate) mod usage;
 mod walk;
 
-pub(crate) use self::{finding::Finding, inventory::Inventory, offline::read, rule::Level};
+pub(crate) use self::{inventory::Inventory, offline::read, rule::Level};

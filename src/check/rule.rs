@@ -15,7 +15,7 @@ pub(crate) enum Level {
     Warning,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Rule {
     pub(super) name: &'static str,
     pub(super) level: Level,
@@ -53,6 +53,12 @@ rules! {
     UNESCAPED_VARIABLE: Error, "unescaped-variable", "Argo CD would replace a variable in a path with nothing";
     COMPUTED: Warning, "computed-placeholder", "A chart computes on a placeholder, and not on its value";
     DIGEST_IN_ENV: Warning, "digest-in-env", "An env value holds the digest of a placeholder, and not of its value";
+    APPLICATION: Error, "bad-application", "Argo CD would refuse an Application or an ApplicationSet";
+    UNFILLED: Error, "unfilled-placeholder", "A placeholder would be deployed as text";
+    MISSED_PATH: Error, "missed-path", "manifest-generate-paths leaves out a file that the app reads";
+    NOT_CHECKED: Warning, "not-checked", "Something that Argo CD would run cannot be followed from this repo";
+    INLINE: Warning, "through-argocd", "A value would pass through Argo CD, even with cluster delivery";
+    TOO_MANY: Error, "too-many-faults", "An app has more faults than are listed";
 }
 
 impl Rule {

@@ -48,6 +48,8 @@ pub(crate) struct RenderedAt {
     /// Such as `Secret/db`. A Helm value that `fillValues` fills is in no object.
     pub(crate) object: Option<String>,
     pub(crate) field: String,
+    /// It is left to the agent, so the sidecar needs no right to it.
+    pub(crate) agent: bool,
 }
 
 impl Row {
@@ -64,9 +66,10 @@ impl Inventory {
         self.occurrences.iter().map(|found| Row::new(&found.reference, &found.location)).collect()
     }
 
-    /// What the rows may lack, a sentence each. It opens each packaged chart, so it blocks.
-    pub(crate) fn gaps(&self, limits: &Limits) -> Vec<String> {
-        let faults = self.hiding_faults().map(|fault| format!("{fault}; run avp check"));
+    /// What the rows may lack, a sentence each. `check` is the command that tells more. It opens each packaged
+    /// chart, so it blocks.
+    pub(crate) fn gaps(&self, check: &str, limits: &Limits) -> Vec<String> {
+        let faults = self.hiding_faults().map(|fault| format!("{fault}; run {check}"));
         let unlisted = self.unlisted.iter().map(|(location, why)| match why {
             Unlisted::Templated => format!("{location}: a template builds this placeholder; try --apps or --render"),
             Unlisted::Variable => format!("{location}: this path depends on a variable; try --apps"),
@@ -83,9 +86,9 @@ impl Inventory {
     }
 
     /// Applying a Role that lacks a Secret would take a right away.
-    pub(crate) fn fit_for_roles(&self) -> Result<(), Diagnostic> {
+    pub(crate) fn fit_for_roles(&self, check: &str) -> Result<(), Diagnostic> {
         let fault = Diagnostic::input("a mistake may hide a Secret, so the Roles could be too small");
-        let fault = self.hiding_faults().fold(fault, Diagnostic::at).help("mend what avp check finds there");
+        let fault = self.hiding_faults().fold(fault, Diagnostic::at).help(format!("mend what {check} finds there"));
         if fault.places.is_empty() { Ok(()) } else { Err(fault) }
     }
 
@@ -93,8 +96,15 @@ impl Inventory {
     fn hiding_faults(&self) -> impl Iterator<Item = String> {
         const HIDING: [Rule; 6] =
             [Rule::MALFORMED, Rule::MODIFIER, Rule::YAML, Rule::UNREADABLE, Rule::RENDER, Rule::MANGLED];
-        let faults = self.findings.iter().filter(|finding| HIDING.iter().any(|rule| rule.name == finding.rule));
-        faults.map(|it| format!("{}:{}:{}: {}", it.file, it.line, it.column, it.rule))
+        const HIDING_APPS: [Rule; 3] = [Rule::APPLICATION, Rule::NOT_CHECKED, Rule::UNFILLED];
+        let faults = self.findings.iter().filter(|finding| {
+            HIDING.iter().chain(&HIDING_APPS).any(|rule| rule.name == finding.rule)
+                || finding.app.is_some() && finding.rule == Rule::PARAMETER.name
+        });
+        faults.map(|it| {
+            let app = it.app.as_ref().map_or(String::new(), |app| format!(" in Application {app}"));
+            format!("{}:{}:{}: {}{app}", it.file, it.line, it.column, it.rule)
+        })
     }
 }
 

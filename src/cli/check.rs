@@ -4,31 +4,35 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::{output, serve::work_folder, stores::StoreFlags};
+use super::{apps::AppFlags, output, serve::work_folder, stores::StoreFlags};
 use crate::{
     argocd::App,
     check::{
         self, Inventory, Level,
+        apps::{self, Checked},
         charts::{self, Goal},
         format::Format,
         stores,
     },
     diagnostic::{Diagnostic, Report},
     limits::Limits,
+    pipeline::Engine,
     render::{
         Renderer,
         tool::{Tools, Trust},
     },
-    resolve::{Reader, Resolver},
+    resolve::{Reader, Resolver, Sources},
     settings::Settings,
     workers::panicked,
-    workspace::Workspace,
+    workspace::{Workspace, checkout},
 };
 
 const EXAMPLES: &str = "\
 Examples:
   avp check                                          The current folder, offline
-  avp check apps --render --strict
+  avp check --apps --strict --online                 Every Application, as Argo CD would render it
+  avp check --apps $(git diff --name-only main)      Only the apps that these files affect
+  avp check charts --render
   avp check --secrets <(bws secret list)             Also find missing secrets and keys
   avp check team-a --policy policy.yaml --project team-a
   avp check --format sarif > avp.sarif
@@ -49,16 +53,63 @@ pub(super) struct Check {
     /// Exit 1 for warnings too
     #[arg(long)]
     strict: bool,
-    /// Also render each Helm chart, with its default values
+    /// Also render each Helm chart, with its default values; with --apps, find charts that compute on a placeholder
     #[arg(long)]
     render: bool,
     /// Look each secret up in the store that the environment names
     #[arg(long)]
     online: bool,
+    /// Render each Application that a PATH affects, as Argo CD would
+    #[arg(long, conflicts_with = "Tenant")]
+    apps: bool,
+    /// With cluster, render as under AVP_DELIVERY=cluster, and warn of each value that still passes through Argo CD
+    #[arg(long, value_name = "HOW", value_parser = ["inline", "cluster"], requires = "apps")]
+    delivery: Option<String>,
+    #[command(flatten)]
+    listing: Listing,
     #[command(flatten)]
     stores: StoreFlags,
     #[command(flatten)]
     tenant: Tenant,
+}
+
+/// Where `--apps` finds the Applications.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+#[command(mut_group("AppFlags", |group| group.requires("apps")))]
+pub(super) struct Listing {
+    /// A file or folder with the Applications, or - for standard input; may be repeated [default: the whole repo]
+    #[arg(long, value_name = "PATH", requires = "apps")]
+    from: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: AppFlags,
+}
+
+impl Listing {
+    /// Renders the apps that `paths` affect.
+    pub(super) async fn check(
+        &self,
+        paths: &[PathBuf],
+        sources: Sources,
+        environment: &Settings,
+        options: apps::Options,
+    ) -> Result<Checked, Report> {
+        let mut shared = sources.secrets_files.clone();
+        shared.extend(sources.config_path.iter().chain(&self.flags.clusters).cloned());
+        let engine =
+            Engine::new(Resolver::new(environment.clone(), sources).await?, work_folder(environment), Trust::Own)?;
+        shared.extend(engine.resolver.policy_path().map(Path::to_owned));
+        let from = match (&self.from[..], paths.first()) {
+            ([], Some(first)) => {
+                vec![checkout(first).map_err(|error| Diagnostic::io("open the current folder", &error))?]
+            }
+            (from, _) => from.to_vec(),
+        };
+        let listing = self.flags.list(&from, &engine, environment).await?;
+        let checked = apps::check(listing, paths, &shared, &engine, options).await;
+        engine.finish().await;
+        checked
+    }
 }
 
 #[derive(Args)]
@@ -80,15 +131,44 @@ struct Tenant {
 
 impl Check {
     pub(super) async fn run(self, environment: Settings) -> Result<(), Report> {
-        let Tenant { project, repo, app_name, namespace } = self.tenant;
+        let (format, strict) = (self.format, self.strict);
+        let (inventory, count) = match self.apps {
+            true => self.check_apps(environment).await.map(|checked| (checked.inventory, Some(checked.count)))?,
+            false => (self.check_files(environment).await?, None),
+        };
+        let findings = inventory.into_findings();
+        output::print_styled(&format.write(&findings, count))?;
+        let fails = findings.iter().any(|finding| strict || finding.level == Level::Error);
+        if fails { Err(Report::default()) } else { Ok(()) }
+    }
+
+    fn looks_up(&self) -> bool {
+        self.online || self.stores.names_a_store()
+    }
+
+    async fn check_apps(self, environment: Settings) -> Result<Checked, Report> {
+        let delivery = self.delivery.as_deref();
+        let environment = environment.with(delivery.map(|delivery| ("AVP_DELIVERY", delivery)));
+        let lists_inline = delivery == Some("cluster");
+        let options = apps::Options { looks_up: self.looks_up(), lists_inline, respells: self.render };
+        let checked = self.listing.check(&self.paths, self.stores.sources(), &environment, options).await?;
+        let (present, deleted): (Vec<_>, Vec<_>) = self.paths.into_iter().partition(|path| path.exists());
+        for path in deleted {
+            anstream::eprintln!("note: {} does not exist, and is taken for a deleted file", path.display());
+        }
+        let of_files = inventory(&present, None, &App::default(), &environment).await?;
+        Ok(Checked { inventory: [of_files, checked.inventory].into_iter().collect(), ..checked })
+    }
+
+    async fn check_files(self, environment: Settings) -> Result<Inventory, Report> {
+        let (looks_up, Tenant { project, repo, app_name, namespace }) = (self.looks_up(), self.tenant);
         let judges = project.is_some() || repo.is_some();
         if self.stores.policy.is_some() && !judges {
             let fault = Diagnostic::input("a policy judges a project or a repo, and none is named");
-            return Err(fault.help("add --project NAME or --repo URL").into());
+            return Err(fault.help("add --apps, --project NAME or --repo URL").into());
         }
         let app = App { project, repo_url: repo, name: app_name, namespace, ..App::default() };
         let mut inventory = inventory(&self.paths, self.render.then_some(Goal::Findings), &app, &environment).await?;
-        let looks_up = self.online || self.stores.names_a_store();
         if judges || looks_up {
             let resolver = Resolver::new(environment, self.stores.sources()).await?;
             let workspace = Workspace::around(Path::new("."), None, resolver.limits()).ok();
@@ -108,10 +188,7 @@ impl Check {
                 looked_up?;
             }
         }
-        let findings = inventory.into_findings();
-        output::print_styled(&self.format.write(&findings))?;
-        let fails = findings.iter().any(|finding| self.strict || finding.level == Level::Error);
-        if fails { Err(Report::default()) } else { Ok(()) }
+        Ok(inventory)
     }
 }
 

@@ -3,7 +3,8 @@
 use crate::check::{finding::Finding, rule::Level};
 
 pub(super) fn command(finding: &Finding) -> String {
-    let Finding { file, line, column, rule, message, help, .. } = finding;
+    let Finding { file, line, column, rule, help, .. } = finding;
+    let message = finding.title();
     let level = if finding.level == Level::Error { "error" } else { "warning" };
     let (file, text) =
         (escape(file).replace(':', "%3A").replace(',', "%2C"), escape(&format!("{message}\nhelp: {help}")));

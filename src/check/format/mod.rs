@@ -7,7 +7,10 @@ mod sarif;
 use clap::ValueEnum;
 use serde_json::json;
 
-use super::finding::Finding;
+use super::{
+    finding::{AppCount, Finding},
+    rule::Rule,
+};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Format {
@@ -23,10 +26,17 @@ pub(crate) enum Format {
 
 impl Format {
     /// `Plain` has colours, for the caller to keep or drop.
-    pub(crate) fn write(self, findings: &[Finding]) -> String {
+    pub(crate) fn write(self, findings: &[Finding], apps: Option<AppCount>) -> String {
+        let is_complete = findings.iter().all(|finding| finding.rule != Rule::TOO_MANY.name);
         match self {
-            Self::Plain => plain::write(findings),
-            Self::Json => format!("{:#}\n", json!({"version": 1, "findings": findings})),
+            Self::Plain => plain::write(findings, apps, is_complete),
+            Self::Json => {
+                let mut report = json!({"version": 1, "findings": findings});
+                if let Some(apps) = apps {
+                    (report["apps"], report["complete"]) = (json!(apps), is_complete.into());
+                }
+                format!("{report:#}\n")
+            }
             Self::Sarif => format!("{:#}\n", sarif::log(findings)),
             Self::Github => findings.iter().map(github::command).collect(),
         }

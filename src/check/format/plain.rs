@@ -1,23 +1,39 @@
 //! Findings for people.
 
+use std::collections::BTreeSet;
+
 use crate::{
-    check::{finding::Finding, rule::Level},
+    check::{
+        finding::{AppCount, Finding},
+        rule::Level,
+    },
     colour::{BLUE, GREEN, RED, YELLOW},
 };
 
-pub(super) fn write(findings: &[Finding]) -> String {
-    if findings.is_empty() {
+pub(super) fn write(findings: &[Finding], apps: Option<AppCount>, is_complete: bool) -> String {
+    if findings.is_empty() && apps.is_none() {
         return String::new();
     }
-    let errors = findings.iter().filter(|finding| finding.level == Level::Error).count();
+    let errors: Vec<_> = findings.iter().filter(|finding| finding.level == Level::Error).collect();
     let count = |number, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
-    let summary = format!("{}, {}\n", count(errors, "error"), count(findings.len() - errors, "warning"));
-    findings.iter().map(one).chain([summary]).collect()
+    let mut summary = format!("{}, {}", count(errors.len(), "error"), count(findings.len() - errors.len(), "warning"));
+    if !is_complete {
+        summary = format!("At least {summary}");
+    }
+    if let Some(AppCount { total, checked }) = apps {
+        summary += &format!("; looked at {checked} of {}", count(total, "app"));
+    }
+    let failed: BTreeSet<_> = errors.iter().filter_map(|finding| finding.app.as_deref()).collect();
+    if !failed.is_empty() {
+        summary += &format!("; {} failed: {}", failed.len(), Vec::from_iter(failed).join(", "));
+    }
+    findings.iter().map(one).chain([summary + "\n"]).collect()
 }
 
 /// The line is an excerpt, so the place is written out, not derived from it.
 fn one(finding: &Finding) -> String {
-    let Finding { file, line, column, rule, message, help, excerpt, .. } = finding;
+    let Finding { file, line, column, rule, help, excerpt, .. } = finding;
+    let message = finding.title();
     let (level, colour) = match finding.level {
         Level::Error => ("error", RED),
         Level::Warning => ("warning", YELLOW),

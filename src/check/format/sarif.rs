@@ -27,7 +27,7 @@ fn result(finding: &Finding) -> Value {
     json!({
         "ruleId": finding.rule,
         "level": finding.level,
-        "message": {"text": format!("{}\nhelp: {}", finding.message, finding.help)},
+        "message": {"text": format!("{}\nhelp: {}", finding.title(), finding.help)},
         "locations": [{"physicalLocation": {
             "artifactLocation": {"uri": format!("{scheme}{}", utf8_percent_encode(&finding.file, RESERVED))},
             "region": {"startLine": finding.line, "startColumn": finding.column},

@@ -6,7 +6,7 @@ use super::review::Review;
 use crate::{
     check::{location::Location, rule::Rule},
     diagnostic::Diagnostic,
-    fill::placeholder::OPENING,
+    fill::placeholder::{OPENING, candidates},
     manifest::{Manifest, scalar::decode_base64},
 };
 
@@ -53,6 +53,10 @@ fn openings(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices('<').filter_map(|(at, _)| {
         let rest = &text[at..];
         let body = rest.get(OPENING.len()..).filter(|_| rest[..OPENING.len()].eq_ignore_ascii_case(OPENING))?;
+        // A whole placeholder may hold quotes, or be folded.
+        if let Some(whole) = candidates(rest, false).next().filter(|it| it.span.start == 0 && it.parsed.is_ok()) {
+            return Some(&rest[whole.span]);
+        }
         let end =
             body.find(['>', '<', '\n', '"']).map_or(body.len(), |end| end + usize::from(body[end..].starts_with('>')));
         Some(&rest[..OPENING.len() + end])

@@ -1,20 +1,22 @@
 //! The findings of one render, each traced back to a line of the files that it read.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, path::PathBuf, sync::OnceLock};
 
 use serde_json::Value;
 
 use crate::{
     argocd::{Application, ApplicationSet, NATIVE},
     check::{
-        files::not_encoded,
+        files::{not_encoded, without_unclosed_text},
+        finding::with_places_in_message,
         inventory::Inventory,
-        location::Location,
+        location::{Location, SourceFile},
         rule::{Level, Rule},
         sources::value_in_application,
     },
     diagnostic::{Diagnostic, Place},
     fill::{modifier::Modifier, placeholder::candidates},
+    limits::Limits,
     manifest::Manifest,
     secret::{Reference, SecretId},
 };
@@ -29,6 +31,10 @@ pub(in crate::check) struct Review {
     by_name: HashMap<(SecretId, String), Vec<usize>>,
     /// The index of the first occurrence with each text.
     by_text: HashMap<String, usize>,
+    /// The files to search for a placeholder that is none of `written.occurrences`.
+    searched: (Vec<PathBuf>, Limits),
+    /// Whatever looks like a placeholder in those files, by its key.
+    by_key: OnceLock<HashMap<String, Vec<Location>>>,
 }
 
 impl Review {
@@ -38,7 +44,20 @@ impl Review {
             by_name.entry((found.reference.secret.clone(), found.reference.key.clone())).or_default().push(index);
             by_text.entry(found.location.text().to_owned()).or_insert(index);
         }
-        Self { written, fallback, found: Inventory::default(), by_name, by_text }
+        Self {
+            written,
+            fallback,
+            found: Inventory::default(),
+            by_name,
+            by_text,
+            searched: Default::default(),
+            by_key: OnceLock::new(),
+        }
+    }
+
+    /// Also finds by its key a placeholder whose path comes from a template, a variable or another file's annotation.
+    pub(in crate::check) fn searching(self, files: Vec<PathBuf>, limits: Limits) -> Self {
+        Self { searched: (files, limits), ..self }
     }
 
     /// Whether neither the files nor the render have an error.
@@ -53,21 +72,40 @@ impl Review {
 
     /// Where a rendered placeholder was written. Of several with its name, one in the object's own file is likeliest.
     pub(in crate::check) fn location_of(&self, reference: &Reference) -> Location {
-        let indexes = self.by_name.get(&(reference.secret.clone(), reference.key.clone()));
-        let mut locations = indexes.into_iter().flatten().map(|index| &self.written.occurrences[*index].location);
-        let first = locations.clone().next();
-        let own = locations.find(|location| is_from(&reference.place, location));
-        own.or(first).unwrap_or(&self.fallback).clone()
+        let locations: Vec<_> = match self.by_name.get(&(reference.secret.clone(), reference.key.clone())) {
+            Some(indexes) => indexes.iter().map(|index| &self.written.occurrences[*index].location).collect(),
+            None => {
+                let with_key = self.by_key.get_or_init(|| self.search()).get(&reference.key).into_iter().flatten();
+                with_key.filter(|location| self.written_as(location.text()).is_none() || reference.generic).collect()
+            }
+        };
+        let own = locations.iter().find(|location| is_from(&reference.place, location));
+        (*own.or(locations.first()).unwrap_or(&&self.fallback)).clone()
+    }
+
+    fn search(&self) -> HashMap<String, Vec<Location>> {
+        let (mut by_key, (files, limits)) = (HashMap::<_, Vec<_>>::new(), &self.searched);
+        for file in files.iter().filter(|path| !path.is_symlink()).filter_map(|path| SourceFile::read(path, limits)) {
+            for (span, found) in candidates(&file.text, true).filter_map(|it| Some((it.span, it.parsed.ok()?))) {
+                by_key.entry(found.key).or_default().push(file.location(span));
+            }
+        }
+        by_key
+    }
+
+    /// As [`Self::report`], unless the offline rules have found the same at its own line. Their finding is then taken.
+    pub(in crate::check) fn report_once(&mut self, rule: Rule, location: Location, fault: Diagnostic) {
+        let (fault, count) = (without_unclosed_text(fault), self.found.findings.len());
+        let same = self.written.findings.iter().filter(|it| it.rule == rule.name && it.message == fault.message);
+        self.found.findings.extend(same.cloned());
+        if self.found.findings.len() == count {
+            self.report(rule, location, fault);
+        }
     }
 
     /// Reports at `location`, and names the fault's own places in the message.
-    pub(in crate::check) fn report(&mut self, rule: Rule, location: Location, mut fault: Diagnostic) {
-        const PLACES_SHOWN: usize = 3;
-        if !fault.places.is_empty() {
-            let places: Vec<_> = fault.places.iter().take(PLACES_SHOWN).map(ToString::to_string).collect();
-            let more = if fault.places.len() > PLACES_SHOWN { "; …" } else { "" };
-            fault.message = format!("{} ({}{more})", fault.message, places.join("; "));
-        }
+    pub(in crate::check) fn report(&mut self, rule: Rule, location: Location, fault: Diagnostic) {
+        let mut fault = with_places_in_message(fault);
         // Helm's message may quote a template.
         for credential in &self.written.credentials {
             fault.message = fault.message.replace(credential, "…");
@@ -101,10 +139,26 @@ impl Review {
         }
         if object["apiVersion"] == "v1" && object["kind"] == "Secret" {
             self.unencoded(&object["data"]);
-        } else if Application::is(object) {
-            self.child(&Application::new(object.clone()), references);
-        } else if ApplicationSet::is(object) {
-            self.child(&ApplicationSet::new(object.clone()).template(), references);
+        }
+        let blocks = OptionBlocks::of(object);
+        let needs_parent = references.iter().any(|used| blocks.around(used).is_none());
+        for (used, field) in references.iter().filter_map(|used| Some((used, blocks.around(used)?))) {
+            let fault = value_in_application(field == "plugin", needs_parent);
+            self.found.report(Rule::VALUE_IN_APPLICATION, self.location_of(used), fault);
+        }
+    }
+
+    /// Reports the placeholders of an object that Argo CD renders itself. Those in the options of an Application are
+    /// judged with that app's own render.
+    pub(in crate::check) fn left_as_text(&mut self, manifest: &Manifest, references: &[Reference]) {
+        let blocks = OptionBlocks::of(&manifest.object);
+        for used in references.iter().filter(|used| blocks.around(used).is_none()) {
+            let message =
+                format!("Argo CD renders this app itself, so {}#{} stays a placeholder", used.secret, used.key);
+            let fault = Diagnostic::input(message).at_place(used.place.clone()).help(
+                "run `avp migrate`, or give the source `plugin: {name: avp}` and no `helm:`, `kustomize:` or `directory:`",
+            );
+            self.report(Rule::UNFILLED, self.location_of(used), fault);
         }
     }
 
@@ -118,28 +172,33 @@ impl Review {
             }
         }
     }
+}
 
-    fn child(&mut self, application: &Application, references: &[Reference]) {
-        let sources = application.sources();
-        let fields = || NATIVE.into_iter().chain(["plugin"]);
-        let blocks: Vec<_> =
-            sources.iter().flat_map(|it| fields().map(|field| (format!("{}.", it.at.key(field)), field))).collect();
-        let block_of = |reference: &Reference| match &reference.place {
-            Place::Field(place) => {
-                blocks.iter().find(|(path, _)| place.path.starts_with(path)).map(|(_, field)| *field)
-            }
-            _ => None,
+/// The `helm:`, `kustomize:`, `directory:` and `plugin:` of an Application's sources: the start of each one's paths,
+/// and its name. Any other object has none.
+struct OptionBlocks(Vec<(String, &'static str)>);
+
+impl OptionBlocks {
+    fn of(object: &Value) -> Self {
+        let sources = if Application::is(object) {
+            Application::new(object.clone()).sources()
+        } else if ApplicationSet::is(object) {
+            ApplicationSet::new(object.clone()).template().sources()
+        } else {
+            Vec::new()
         };
-        let needs_parent = references.iter().any(|reference| block_of(reference).is_none());
-        for (reference, field) in references.iter().filter_map(|reference| Some((reference, block_of(reference)?))) {
-            let fault = value_in_application(field == "plugin", needs_parent);
-            self.found.report(Rule::VALUE_IN_APPLICATION, self.location_of(reference), fault);
-        }
+        let fields = || NATIVE.into_iter().chain(["plugin"]);
+        Self(sources.iter().flat_map(|it| fields().map(|field| (format!("{}.", it.at.key(field)), field))).collect())
+    }
+
+    fn around(&self, reference: &Reference) -> Option<&'static str> {
+        let Place::Field(place) = &reference.place else { return None };
+        self.0.iter().find(|(path, _)| place.path.starts_with(path)).map(|(_, field)| *field)
     }
 }
 
 /// Whether a rendered field came from the file of `location`. Helm starts a template's name with the chart's name.
-pub(in crate::check) fn is_from(place: &Place, location: &Location) -> bool {
+fn is_from(place: &Place, location: &Location) -> bool {
     let Place::Field(field) = place else { return false };
     let Some(source) = &field.file else { return false };
     let in_chart = source.split_once('/').map(|(_, rest)| rest).filter(|rest| rest.contains("templates/"));

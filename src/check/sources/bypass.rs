@@ -8,13 +8,19 @@ use crate::{
     manifest::tree::Node,
 };
 
-pub(super) fn in_files(document: &mut Document, node: &Node, checkout: &Checkout, written: &Written) {
-    for source in &written.sources {
+pub(super) fn in_files(document: &mut Document, node: &Node, checkout: &Checkout, applications: &[Written]) {
+    // The Applications of a set share their text, so one example is enough for each block.
+    let mut reported = Vec::new();
+    for (written, source) in applications.iter().flat_map(|it| it.sources.iter().map(move |source| (it, source))) {
         for tool in source.native_types() {
+            if reported.contains(&(&source.at, tool)) {
+                continue;
+            }
             let mut files = Vec::from_iter(checkout.read_natively(written, source, tool));
             // A values file makes a better example than a template deep in the chart.
             files.sort_by_key(|file| file.matches('/').count());
             let Some(file) = files.iter().find(|file| checkout.has_placeholder(file)) else { continue };
+            reported.push((&source.at, tool));
             let (field, text) = (tool.field(), source.at.nearest_node(node));
             let span = text.entry(field).map_or(text.span.start..text.span.start, |(key, _)| key.span.clone());
             let message = format!("`{field}:` keeps Argo CD from calling the plugin, but {file} has a placeholder");

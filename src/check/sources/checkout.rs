@@ -8,14 +8,15 @@ use std::{
 
 use serde_json::{Value, json};
 
+use super::generated;
 use crate::{
-    argocd::{App, Application, Remotes, Role, Source, SourceType},
+    argocd::{App, Application, ApplicationSet, Remotes, Role, Source, SourceType},
     check::{
         files::{self, ACTION_MARK, Document},
         walk,
     },
     limits::Limits,
-    manifest::tree::Node,
+    manifest::{self, tree::Node},
     render::{self, Claim, Reads, native},
     workspace::Workspace,
 };
@@ -31,6 +32,8 @@ pub(super) struct Checkout {
     has_placeholder: Mutex<HashMap<String, bool>>,
     /// Every file that an app with the plugin reads.
     read_by_plugin: OnceLock<HashSet<String>>,
+    /// Every file, from the root.
+    files: OnceLock<Vec<String>>,
 }
 
 /// An Application as a file gives it. Each source's `at` leads to the text that it came from.
@@ -44,7 +47,14 @@ pub(super) struct Written {
 impl Checkout {
     pub(super) fn new(root: PathBuf, limits: Limits) -> Self {
         let remotes = Remotes::of_checkout(&root);
-        Self { root, remotes, limits, has_placeholder: Mutex::default(), read_by_plugin: OnceLock::new() }
+        Self {
+            root,
+            remotes,
+            limits,
+            has_placeholder: Mutex::default(),
+            read_by_plugin: OnceLock::new(),
+            files: OnceLock::new(),
+        }
     }
 
     /// The name of a file from the checkout's root.
@@ -62,9 +72,23 @@ impl Checkout {
                 folder,
             }];
         }
-        let application = Application::as_written(node);
-        let sources = application.sources().into_iter().filter(|source| source.role != Role::Hydrated).collect();
-        vec![Written { application, sources, folder: None }]
+        let written = |application: Application| {
+            let sources = application.sources().into_iter().filter(|source| source.role != Role::Hydrated).collect();
+            Written { application, sources, folder: None }
+        };
+        [Application::as_written(node)].into_iter().chain(self.generated(document, node)).map(written).collect()
+    }
+
+    /// None, unless the whole document is an ApplicationSet that loads as YAML.
+    fn generated(&self, document: &Document, node: &Node) -> Vec<Application> {
+        let is_set = node.string("kind") == Some("ApplicationSet");
+        let object = is_set.then(|| manifest::document(document.original(), &self.limits).ok()).flatten();
+        let Some(set) = object.filter(ApplicationSet::is).map(ApplicationSet::new) else { return Vec::new() };
+        let list = || {
+            let name = |file: PathBuf| Some(file.strip_prefix(&self.root).ok()?.to_str()?.to_owned());
+            walk::below(&self.root, None).filter_map(name).collect()
+        };
+        generated::applications(&set, &|url| if self.remotes.may_be(url) { self.files.get_or_init(list) } else { &[] })
     }
 
     fn is_here(&self, source: &Source) -> bool {

@@ -3,6 +3,7 @@
 mod bypass;
 mod checkout;
 mod children;
+mod generated;
 mod parameters;
 
 use std::{
@@ -35,8 +36,8 @@ impl Checkouts {
             known.entry(root.clone()).or_insert_with(|| Arc::new(Checkout::new(root, self.limits))).clone()
         };
         let applications = checkout.applications(document, node);
+        bypass::in_files(document, node, &checkout, &applications);
         for written in &applications {
-            bypass::in_files(document, node, &checkout, written);
             parameters::check(document, node, &checkout, written);
         }
         if object.is_ignored() {

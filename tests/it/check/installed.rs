@@ -16,6 +16,16 @@ const CARGO: &str = r#"#!/bin/sh
 exec "$REAL_CARGO" "$@"
 "#;
 
+/// An app whose chart needs a value.
+const WEB: [(&str, &str); 3] = [
+    (
+        "app.yaml",
+        "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: web}, spec: {source: {path: web}}}",
+    ),
+    ("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}"),
+    ("web/templates/a.yaml", "apiVersion: v1\nkind: ConfigMap\ndata: {a: {{ required \"set host\" .Values.host }} }"),
+];
+
 /// The working tree, committed.
 static SOURCE: LazyLock<GitRepo> = LazyLock::new(|| {
     let repo = GitRepo::new();
@@ -84,23 +94,44 @@ fn cargo_installs_from_the_package() {
     assert_renders_the_example(root.path());
 }
 
-fn assert_stops_a_bad_commit(hook: &str, target: &Path) {
+/// `bad` and `good` are two texts of `web/values.yaml`, and `said` is what the hook must say of the first.
+fn assert_stops(hook: &str, target: &Path, [bad, good]: [&str; 2], said: [&str; 2]) {
     let revision = SOURCE.git(&["rev-parse", "HEAD"]);
     let config =
         format!("repos:\n  - {{repo: '{}', rev: '{}', hooks: [{{id: {hook}}}]}}\n", SOURCE.url(), revision.trim());
-    let (repo, store) = (GitRepo::with_files(&[(".pre-commit-config.yaml", &config)]), temp_dir());
+    let (repo, store) =
+        (GitRepo::with_files(&[&WEB[..], &[(".pre-commit-config.yaml", &config)]].concat()), temp_dir());
     let run = |program, args: &[&str]| {
         building(program, target).env("PRE_COMMIT_HOME", store.path()).current_dir(repo.path()).args(args).run()
     };
     run("pre-commit", &["install", "--install-hooks"]).success();
 
-    repo.write("values.yaml", "password: <path:db#password | base64encod>\n").git(&["add", "--all"]);
+    repo.write("web/values.yaml", bad).git(&["add", "--all"]);
     let refused = run("git", &["commit", "--message=bad"]).failure();
-    assert!(refused.contains("error[bad-modifier]") && refused.contains("values.yaml:1:11"), "{refused}");
+    assert!(said.iter().all(|words| refused.contains(words)), "{refused}");
 
-    repo.write("values.yaml", "password: <path:db#password>\n").git(&["add", "--all"]);
+    repo.write("web/values.yaml", good).git(&["add", "--all"]);
     run("git", &["commit", "--message=good"]).success();
     assert_eq!(repo.git(&["log", "--format=%s"]), "good\nchange\n");
+}
+
+fn assert_stops_a_bad_commit(hook: &str, target: &Path) {
+    let texts = ["password: <path:db#password | base64encod>\n", "password: <path:db#password>\n"];
+    assert_stops(hook, target, texts, ["error[bad-modifier]", "values.yaml:1:11"]);
+}
+
+#[test]
+fn the_apps_hook_stops_a_commit_that_breaks_a_render() {
+    let said = ["error[render-failed]", "1 failed: web"];
+    assert_stops("avp-check-apps-system", temp_dir().path(), ["port: 1\n", "host: a\n"], said);
+    // The two hooks differ only in who builds avp.
+    let hooks: Vec<Value> =
+        serde_yaml::from_str(&fs::read_to_string(project_path(".pre-commit-hooks.yaml")).unwrap()).unwrap();
+    let hook = |id: &str| hooks.iter().find(|hook| hook["id"] == id).unwrap();
+    for field in ["entry", "require_serial", "always_run"] {
+        assert_eq!(hook("avp-check-apps")[field], hook("avp-check-apps-system")[field]);
+    }
+    assert_eq!(hook("avp-check-apps")["language"], hook("avp-check")["language"]);
 }
 
 #[test]

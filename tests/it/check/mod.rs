@@ -1,9 +1,11 @@
 //! `avp check`, `avp refs` and the pre-commit hook.
 
+mod apps;
 mod formats;
 mod installed;
 mod leaks;
 mod lookups;
+mod monorepo;
 mod refs;
 mod rules;
 

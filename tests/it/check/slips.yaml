@@ -185,3 +185,28 @@
     chart/Chart.yaml: *chart
     chart/templates/child.yaml: *child
   found: [apps/child.yaml:6:65 value-in-application, chart/templates/child.yaml:6:65 value-in-application]
+- about: ApplicationSets whose generators lead to placeholders, and one that excludes them
+  files:
+    apps/a/Chart.yaml: *chart
+    apps/b/Chart.yaml: *chart
+    apps/b/prod.yaml: "a: <path:db#a>"
+    a.yaml: |
+      apiVersion: argoproj.io/v1alpha1
+      kind: ApplicationSet
+      spec:
+        generators: [{git: {directories: [{path: apps/*}]}}]
+        template: {spec: {source: {path: "{{path}}", helm: {releaseName: "{{path.basename}}"}}}}
+      ---
+      apiVersion: argoproj.io/v1alpha1
+      kind: ApplicationSet
+      spec:
+        goTemplate: true
+        generators: [{matrix: {generators: [{clusters: {}}, {list: {elements: [{env: test}, {env: prod}]}}]}}]
+        template: {spec: {source: {path: apps/a, helm: {valueFiles: ["../b/{{ .env }}.yaml", "{{ .name }}.yaml"]}}}}
+      ---
+      apiVersion: argoproj.io/v1alpha1
+      kind: ApplicationSet
+      spec:
+        generators: [{git: {directories: [{path: apps/*}, {path: apps/b, exclude: true}]}}]
+        template: {spec: {source: {path: "{{path}}", helm: {releaseName: a}}}}
+  found: [a.yaml:5:48 plugin-bypassed, a.yaml:12:44 plugin-bypassed]

@@ -1,0 +1,139 @@
+//! `check --apps` and `refs --apps`, with no Argo CD.
+
+use serde::Deserialize;
+
+use super::*;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Cases {
+    files: Files,
+    runs: Vec<Case>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Case {
+    about: String,
+    #[serde(default)]
+    files: Files,
+    #[serde(default)]
+    folder: String,
+    args: String,
+    checked: usize,
+    #[serde(default)]
+    found: Vec<String>,
+    exit: i32,
+}
+
+fn cases() -> Cases {
+    serde_yaml::from_str(include_str!("apps.yaml")).unwrap()
+}
+
+fn repo_with(changes: &[(&str, &str)]) -> GitRepo {
+    let repo = GitRepo::new();
+    repo.git(&["remote", "add", "origin", "https://git.example.com/apps.git"]);
+    cases().files.iter().for_each(|(name, text)| _ = repo.write(name, text));
+    changes.iter().for_each(|(name, text)| _ = repo.write(name, text));
+    repo
+}
+
+fn run(repo: &GitRepo, args: &str) -> Outcome {
+    avp().current_dir(repo.path()).args(args.split(' ')).run()
+}
+
+#[test]
+fn each_run_looks_at_the_right_apps_and_finds_each_fault_at_its_line() {
+    let mut failures = Vec::new();
+    for Case { about, files, folder, args, checked, found, exit } in cases().runs {
+        let repo = repo_with(&Vec::from_iter(files.iter().map(|(name, text)| (name.as_str(), text.as_str()))));
+        let args: Vec<_> = ["--apps", "--format=json"].into_iter().chain(args.split_whitespace()).collect();
+        let outcome = check(repo.path().join(folder), &args);
+        let report: Value = serde_json::from_str(&outcome.stdout).unwrap_or_default();
+        let line = |it: &Value| format!("{} {}:{} {}", it["app"], it["file"], it["line"], it["rule"]).replace('"', "");
+        let lines: Vec<_> = report["findings"].as_array().into_iter().flatten().map(line).collect();
+        let said = outcome.stdout + &outcome.stderr;
+        if lines != found
+            || report["apps"]["checked"] != checked
+            || outcome.code != Some(exit)
+            || said.contains("canary")
+        {
+            failures.push(format!("{about}: {lines:?}\n{said}"));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn every_format_names_the_app_and_the_summary_names_those_that_failed() {
+    let repo = repo_with(&[("envs/prod.yaml", "host: a\npassword: <path:db#pasword>\n"), ("envs/test.yaml", "{}")]);
+    insta::assert_snapshot!("plain", run(&repo, "check --apps --secrets=secrets.yaml").stdout);
+    for format in ["github", "sarif"] {
+        let said = run(&repo, &format!("check --apps --secrets=secrets.yaml --format={format}")).stdout;
+        assert!(said.contains("Application web-prod: ") && said.contains("Application web-test: "), "{said}");
+    }
+}
+
+#[test]
+fn the_summary_says_when_a_render_stopped_counting() {
+    let entries: String = (0..300).map(|number| format!("  k{number}: <path:absent{number}#a>\n")).collect();
+    let repo = repo_with(&[("job/secret.yaml", &format!("apiVersion: v1\nkind: Secret\nstringData:\n{entries}"))]);
+    let said = run(&repo, "check --apps job --secrets=secrets.yaml").stdout;
+    assert!(said.lines().last().unwrap().starts_with("300 errors"), "{said}");
+    repo.write(
+        "job/secret.yaml",
+        format!("apiVersion: v1\nkind: Secret\nstringData:\n{}", entries.replace('>', "|x>")),
+    );
+    let said = run(&repo, "check --apps job").stdout;
+    assert!(said.contains("[too-many-faults]") && said.lines().last().unwrap().starts_with("At least "), "{said}");
+}
+
+#[test]
+fn a_run_that_could_prove_nothing_fails_with_the_way_round() {
+    let repo = repo_with(&[]);
+    assert!(run(&repo, "check --apps --from=charts").failure().contains("no Application was found"));
+    assert!(run(&repo, "check --apps -").failure().contains("--from"));
+    assert!(run(&repo, "check --apps ..").failure().contains("--from"));
+    assert!(run(&repo, "check --apps jbo").stderr.contains("jbo does not exist"));
+    for args in ["check --apps --project=shop", "check --no-discovery", "check --delivery=cluster", "refs --from=a"] {
+        assert_eq!(run(&repo, args).code, Some(2), "{args}");
+    }
+}
+
+#[test]
+fn applications_come_through_a_pipe() {
+    let piped = "\n\n".to_owned() + &cases().files["apps/job.yaml"].replace("path: job", "path: absent");
+    let mut command = avp();
+    let repo = repo_with(&[]);
+    let said = command.current_dir(repo.path()).args(["check", "--apps", "--from=-"]).run_with_input(piped).stdout;
+    assert!(said.contains("--> standard input:7:1") && said.ends_with("1 of 1 app; 1 failed: job\n"), "{said}");
+}
+
+#[test]
+fn refs_lists_each_placeholder_by_app_object_and_field() {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: job}\nstringData:\n  \
+                  a: <path:${ARGOCD_APP_NAME}#a>\n  b: <path:corp://shop/db#*>\n  c: <path:later#c#2 | optional>\n";
+    let repo = repo_with(&[("job/secret.yaml", secret)]);
+    let listed = run(&repo, "refs --apps");
+    assert_eq!(listed.stderr, "");
+    insta::assert_snapshot!("refs", listed.success());
+    let listed: Value = serde_json::from_str(&run(&repo, "refs --apps job --format=json").success()).unwrap();
+    let row = serde_json::json!({
+        "app": "job", "project": "shop", "object": "Secret/job", "field": "stringData.a", "agent": false,
+        "path": "job", "key": "a", "version": null, "file": "job/secret.yaml", "line": 5, "column": 6,
+    });
+    assert_eq!((&listed["version"], &listed["references"][0]), (&1.into(), &row));
+}
+
+#[test]
+fn the_roles_hold_what_the_sidecar_reads_and_are_refused_while_an_app_is_unknown() {
+    let repo = repo_with(&[("unused.yaml", "a: <path:unused#a>")]);
+    let names = |outcome: Outcome| outcome.objects()[0]["rules"][0]["resourceNames"].to_string();
+    assert_eq!(names(run(&repo, "refs --apps --rbac")), r#"["db","shop","site"]"#);
+    let deferred =
+        avp().current_dir(repo.path()).env("AVP_DELIVERY", "cluster").args(["refs", "--apps", "--rbac"]).run();
+    assert_eq!(names(deferred), r#"["site"]"#);
+    repo.write("envs/test.yaml", "{}");
+    assert!(run(&repo, "refs --apps").stderr.contains("render-failed in Application web-test; run avp check --apps"));
+    assert!(run(&repo, "refs --apps --rbac").failure().contains("web-test"));
+}
