@@ -30,7 +30,10 @@ pub fn templates(lab: &Lab) -> Vec<Line> {
         format!("{}\n", secret(&namespace, format!("app-{number}"), json!({"url": url})))
     };
     for batch in (0..templates).map(unfilled).collect::<Vec<_>>().chunks(TEMPLATES_A_RENDER) {
-        apply_all(cluster, &avp().args(["generate", "-", "--delivery=cluster"]).run_with_input(batch.concat()).objects());
+        apply_all(
+            cluster,
+            &avp().args(["generate", "-", "--delivery=cluster"]).run_with_input(batch.concat()).objects(),
+        );
     }
 
     let policy = json!({"version": 1, "rules": [{"targets": [namespace], "allow": ["{namespace}:*"]}]});
@@ -52,10 +55,13 @@ pub fn templates(lab: &Lab) -> Vec<Line> {
     let times: Vec<_> = (0..=lab.rounds).map(|number| change_source(cluster, &namespace, number)).collect();
     let times = Samples::new(times[1..].to_vec());
     vec![
-        Line::new("From a source's change to the updated Secret, with 5,000 templates and 20,000 other Secrets", &times)
-            .goal("slowest 0.5 s at most", times.slowest() <= 0.5)
-            .goal("64 MiB at most", peak_mib(&agent) <= 64.0)
-            .memory(&agent, None),
+        Line::new(
+            "From a source's change to the updated Secret, with 5,000 templates and 20,000 other Secrets",
+            &times,
+        )
+        .goal("slowest 0.5 s at most", times.slowest() <= 0.5)
+        .goal("64 MiB at most", peak_mib(&agent) <= 64.0)
+        .memory(&agent, None),
         Line::new("From the agent's start to all 5,000 Secrets made", format!("{first_fill:.1?}")),
     ]
 }

@@ -134,4 +134,13 @@ fn is_literal(value: &str) -> bool {
         && !value.contains("<path")
         && !fill::mentions(value.as_bytes())
         && !NO_CREDENTIAL.is_match(value)
+        && !hides_generic_placeholder(value)
+}
+
+/// In a pull Secret, kubectl escapes the brackets of `<password>`, and writes it again under base64.
+fn hides_generic_placeholder(value: &str) -> bool {
+    static GENERIC: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)(?:<|\\u003c)[\w.-]+(?: *\|[^<>]+)?(?:>|\\u003e)"));
+    let decoded = decode_base64(value.as_bytes()).and_then(|bytes| String::from_utf8(bytes).ok());
+    GENERIC.is_match(decoded.as_deref().unwrap_or(value))
 }

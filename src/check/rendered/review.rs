@@ -27,13 +27,13 @@ pub(in crate::check) struct Review {
     /// Where a finding that has no line of its own is reported: the chart's name, or the Application.
     pub(in crate::check) fallback: Location,
     pub(in crate::check) found: Inventory,
-    /// The indexes in `written.occurrences` of each key of each secret.
-    by_name: HashMap<(SecretId, String), Vec<usize>>,
+    /// Where each key of each secret is first written, in each file.
+    by_name: HashMap<(SecretId, String), Vec<Location>>,
     /// The index of the first occurrence with each text.
     by_text: HashMap<String, usize>,
     /// The files to search for a placeholder that is none of `written.occurrences`.
     searched: (Vec<PathBuf>, Limits),
-    /// Whatever looks like a placeholder in those files, by its key.
+    /// Those placeholders, by their keys.
     by_key: OnceLock<HashMap<String, Vec<Location>>>,
 }
 
@@ -41,7 +41,8 @@ impl Review {
     pub(in crate::check) fn new(written: Inventory, fallback: Location) -> Self {
         let (mut by_name, mut by_text) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
         for (index, found) in written.occurrences.iter().enumerate() {
-            by_name.entry((found.reference.secret.clone(), found.reference.key.clone())).or_default().push(index);
+            let name = (found.reference.secret.clone(), found.reference.key.clone());
+            add_first_of_file(by_name.entry(name).or_default(), found.location.clone());
             by_text.entry(found.location.text().to_owned()).or_insert(index);
         }
         Self {
@@ -72,22 +73,20 @@ impl Review {
 
     /// Where a rendered placeholder was written. Of several with its name, one in the object's own file is likeliest.
     pub(in crate::check) fn location_of(&self, reference: &Reference) -> Location {
-        let locations: Vec<_> = match self.by_name.get(&(reference.secret.clone(), reference.key.clone())) {
-            Some(indexes) => indexes.iter().map(|index| &self.written.occurrences[*index].location).collect(),
-            None => {
-                let with_key = self.by_key.get_or_init(|| self.search()).get(&reference.key).into_iter().flatten();
-                with_key.filter(|location| self.written_as(location.text()).is_none() || reference.generic).collect()
-            }
-        };
+        let by_name = self.by_name.get(&(reference.secret.clone(), reference.key.clone()));
+        let by_key = || self.by_key.get_or_init(|| self.search()).get(&reference.key);
+        let locations = by_name.or_else(by_key).map_or(&[][..], Vec::as_slice);
         let own = locations.iter().find(|location| is_from(&reference.place, location));
-        (*own.or(locations.first()).unwrap_or(&&self.fallback)).clone()
+        own.or(locations.first()).unwrap_or(&self.fallback).clone()
     }
 
     fn search(&self) -> HashMap<String, Vec<Location>> {
         let (mut by_key, (files, limits)) = (HashMap::<_, Vec<_>>::new(), &self.searched);
         for file in files.iter().filter(|path| !path.is_symlink()).filter_map(|path| SourceFile::read(path, limits)) {
             for (span, found) in candidates(&file.text, true).filter_map(|it| Some((it.span, it.parsed.ok()?))) {
-                by_key.entry(found.key).or_default().push(file.location(span));
+                if found.path.is_none() || self.written_as(&file.text[span.clone()]).is_none() {
+                    add_first_of_file(by_key.entry(found.key).or_default(), file.location(span));
+                }
             }
         }
         by_key
@@ -194,6 +193,12 @@ impl OptionBlocks {
     fn around(&self, reference: &Reference) -> Option<&'static str> {
         let Place::Field(place) = &reference.place else { return None };
         self.0.iter().find(|(path, _)| place.path.starts_with(path)).map(|(_, field)| *field)
+    }
+}
+
+fn add_first_of_file(locations: &mut Vec<Location>, new: Location) {
+    if locations.last().is_none_or(|last| last.file.path != new.file.path) {
+        locations.push(new);
     }
 }
 

@@ -53,14 +53,14 @@ fn from_git(git: &Value, files: &[String]) -> Vec<Parameters> {
         let globs: Vec<_> = globs.map(|glob| glob.compile_matcher()).collect();
         move |path: &&str| globs.iter().any(|glob| glob.is_match(path))
     };
-    let parents = |file| std::iter::successors(Some(file), |path| Some(split(path).0).filter(|it| !it.is_empty()));
-    let folders = files.iter().flat_map(|file| parents(file.as_str()).skip(1)).filter(matcher("directories", false));
+    let folders = files.iter().flat_map(|file| file.match_indices('/').map(|(end, _)| &file[..end]));
+    let folders = folders.filter(matcher("directories", false));
     let (is_excluded, is_excluded_file) = (matcher("directories", true), matcher("files", true));
     let named = files.iter().map(String::as_str).filter(matcher("files", false)).filter(|it| !is_excluded_file(it));
     let mut folders: Vec<_> = folders.filter(|it| !is_excluded(it)).chain(named.map(|file| split(file).0)).collect();
     folders.sort_unstable();
     folders.dedup();
-    let of_folder = |folder| {
+    let of_folder = |folder: &str| {
         let names = [("path", folder), ("path.path", folder), ("path.basename", split(folder).1)];
         names.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     };

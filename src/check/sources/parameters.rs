@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::Deserialize;
+
 use super::checkout::{Checkout, Written};
 use crate::{
     argocd::{App, Parameter, Source, SourceType},
@@ -29,8 +31,12 @@ pub(super) fn check(document: &mut Document, node: &Node, checkout: &Checkout, w
         }
         let mut app = match written.application.call(source) {
             Ok(app) => app,
-            // An action or an alias leaves a gap that only looks like a wrong form.
-            Err(_) if document.original().contains(['*', '{']) && !is_literal(source) => continue,
+            // An action or an alias leaves a gap that only looks like a wrong form. The other entries are still judged.
+            Err(_) if document.original().contains(['*', '{']) && !is_literal(source) => {
+                let entries = source.fields()["plugin"]["parameters"].as_array().into_iter().flatten();
+                let parameters = entries.filter_map(|entry| Parameter::deserialize(entry).ok()).collect();
+                App { parameters, ..App::default() }
+            }
             Err(fault) => {
                 document.report(Rule::PARAMETER, whole, fault);
                 continue;
@@ -46,8 +52,7 @@ pub(super) fn check(document: &mut Document, node: &Node, checkout: &Checkout, w
             );
         }
         if faults.is_empty() && !has_branches {
-            let is_complete = !source.fields()["plugin"].to_string().contains(ACTION_MARK);
-            let workspace = checkout.workspace(written, source).filter(|_| is_complete);
+            let workspace = checkout.workspace(written, source).filter(|_| is_literal(source));
             faults = planning_faults(&app, workspace.as_ref()).map(|fault| (whole.clone(), fault)).collect();
         }
         faults.into_iter().for_each(|(span, fault)| document.report(Rule::PARAMETER, span, fault));

@@ -6,10 +6,10 @@
     size: {{ len .Values.b | quote }}
     safe: {{ .Values.c }}
   lines: [1, 2]
-- about: a comparison of two equal placeholders
+- about: a comparison of two equal placeholders, which is reported at the first
   data: |
     same: {{ eq .Values.a .Values.c | quote }}
-  lines: [1, 3]
+  lines: [1]
 - about: a change of case that the first spelling survives, and a check that fails
   data: |
     lower: {{ lower .Values.b }}
