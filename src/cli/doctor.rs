@@ -76,19 +76,22 @@ impl Doctor {
             Ok(resolver) => resolver,
             Err(faults) => return vec![("settings".into(), Verdict::Bad(faults))],
         };
+        let agent_namespaces = match agent_namespaces(service.as_ref(), environment) {
+            Ok(namespaces) => namespaces,
+            Err(fault) => return vec![("settings".into(), Verdict::Bad(fault.into()))],
+        };
         let command = service.as_ref().map(|service| service.command.as_str());
         let policy = if resolver.has_policy() { "a policy" } else { "no policy" };
         let origin = command.map(|command| format!(", by the flags of the running `avp {command}`"));
         let settings = Verdict::Good(format!("valid, with {policy}{}", origin.unwrap_or_default()));
 
         let mut verdicts = vec![("settings".to_owned(), settings)];
-        let mut probes = resolver.probe_stores(command == Some("agent")).await;
+        let mut probes = resolver.probe_stores(agent_namespaces.is_some()).await;
         resolver.finish().await;
-        if let Some(namespaces) = service.as_ref().and_then(Service::agent_namespaces) {
+        if let Some(namespaces) = &agent_namespaces {
             let rights = agent::probe(resolver.cluster(), namespaces).await;
             probes.extend(rights.into_iter().map(|(what, outcome)| Probe::new(what, outcome)));
-        }
-        if command.is_none_or(|command| command == "serve") {
+        } else if command.is_none_or(|command| command == "serve") {
             probes.extend(records(&resolver).await);
             let of_service = service.and_then(|service| service.matches.get_one::<PathBuf>("config_dir_path").cloned());
             match renderer(resolver, environment, self.config_dir_path.or(of_service)).await {
@@ -132,10 +135,17 @@ impl Service {
             Some(Self { command, matches })
         })
     }
+}
 
-    /// `None` unless it is the agent.
-    fn agent_namespaces(&self) -> Option<&Namespaces> {
-        (self.command == "agent").then(|| self.matches.get_one("namespaces"))?
+/// The namespaces that the agent serves, if this is its container. The chart sets the variable only there.
+fn agent_namespaces(service: Option<&Service>, environment: &Settings) -> Result<Option<Namespaces>, Diagnostic> {
+    match service {
+        Some(Service { command, matches }) if command == "agent" => Ok(matches.get_one("namespaces").cloned()),
+        Some(_) => Ok(None),
+        None => {
+            let invalid = |fix| Diagnostic::config("the setting AVP_AGENT_NAMESPACES is not valid").help(fix);
+            environment.get("AVP_AGENT_NAMESPACES").map(str::parse).transpose().map_err(invalid)
+        }
     }
 }
 
