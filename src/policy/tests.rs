@@ -98,3 +98,13 @@ fn a_pattern_that_yaml_misreads_is_told_to_take_quotes() {
         assert!(fault.contains("in double quotes") && fault.contains("line"), "{fault}");
     }
 }
+
+#[test]
+fn every_policy_on_its_page_is_valid() {
+    let blocks = include_str!("../../docs/policy.md").split("```").filter_map(|block| block.strip_prefix("yaml\n"));
+    let policies: Vec<_> = blocks.filter(|text| text.starts_with("version:")).collect();
+    assert!(!policies.is_empty());
+    for text in policies {
+        assert_eq!(Policy::parse(text, "the page").err(), None, "{text}");
+    }
+}
