@@ -6,6 +6,7 @@ use crate::{diagnostic::Report, metrics};
 
 /// Succeed if a running avp answers on /healthz, for a container's exec probe
 #[derive(Args)]
+#[command(after_help = "Example:\n  avp health :9464")]
 pub(super) struct Health {
     /// Its --metrics-address
     #[arg(value_name = "[HOST]:PORT")]

@@ -17,7 +17,7 @@ use crate::{
     secret::SecretId,
     settings::Settings,
     text, workers,
-    workspace::{RepoPath, Workspace},
+    workspace::{RepoPath, Workspace, path},
 };
 
 type Keys = Vec<Box<dyn age::Identity + Send + Sync>>;
@@ -91,8 +91,18 @@ fn absent(path: &str) -> Diagnostic {
 impl Store for Sops {
     fn normalise(&self, secret: &SecretId, workspace: Option<&Workspace>) -> Result<SecretId, Diagnostic> {
         let workspace = workspace.ok_or_else(no_repo)?;
-        let file = workspace.resolve(workspace.app(), &secret.path)?.ok_or_else(|| absent(&secret.path))?;
-        Ok(common::secret_id(file.to_string(), None))
+        if let Some(file) = workspace.resolve(workspace.app(), &secret.path)? {
+            return Ok(common::secret_id(file.to_string(), None));
+        }
+        // The read reports a missing file, so that `default` and `optional` can cover it. But `gone/../link` must not
+        // become `link`, which the policy would judge by that name and the read would follow.
+        let from = if secret.path.starts_with('/') { "" } else { workspace.app().as_str() };
+        match path::clean(from, secret.path.trim_start_matches('/')) {
+            Some(file) if workspace.resolve(&RepoPath::default(), &file)?.is_none() => {
+                Ok(common::secret_id(file, None))
+            }
+            _ => Err(absent(&secret.path)),
+        }
     }
 
     fn describe(&self, secret: &SecretId) -> String {

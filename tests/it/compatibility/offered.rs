@@ -46,7 +46,7 @@ fn every_setting_is_still_read() {
 
 #[test]
 fn every_parameter_is_still_taken_and_every_metric_still_served() {
-    let (offered, cluster) = (fixture("offered.yaml"), Cluster::shared());
+    let (offered, mut cluster) = (fixture("offered.yaml"), Cluster::start());
     cluster.install_argocd_crds();
     let (argocd, records) = (cluster.namespace("argocd"), cluster.namespace("records"));
     let addresses = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
@@ -57,13 +57,15 @@ fn every_parameter_is_still_taken_and_every_metric_still_served() {
         sidecar.client("avp").generate(&upload.parameters(offered["parameters"][kind].clone())).unwrap();
     }
 
-    // This watcher may read nothing, since its count of errors is served only once there is one.
-    let _watcher = Process::spawn(
+    let watcher = Process::spawn(
         avp()
             .args(["watch", "--metrics-address", &addresses[1]])
-            .env("KUBECONFIG", cluster.account(&argocd, "watcher").kubeconfig)
+            .env("KUBECONFIG", cluster.admin_kubeconfig())
             .envs([("ARGOCD_NAMESPACE", &argocd), ("AVP_RECORDS_NAMESPACE", &records)]),
     );
+    // The count of errors is served only once there is one.
+    eventually("the watcher has started", || watcher.log().contains("watching").then_some(()));
+    cluster.api_server().kill();
     for (command, address) in ["serve", "watch"].into_iter().zip(addresses) {
         let get = || http_client(None).get(format!("http://{address}/metrics")).send().ok()?.text().ok();
         for name in names(&offered["metrics"][command]) {

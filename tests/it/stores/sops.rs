@@ -136,6 +136,7 @@ fn a_file_cannot_lie_outside_the_repo_or_make_avp_call_a_server() {
     symlink(&outside, sops.setup.repo.join("out.json")).unwrap();
     symlink("s.json", sops.setup.repo.join("in.json")).unwrap();
     assert_eq!(sops.setup.fill("<path:../in.json#a>"), CANARY);
+    sops.setup.refuses("<path:gone/../../in.json#a | default none>", "does not exist");
     let climbing = format!("../../{}/file", outside.parent().unwrap().file_name().unwrap().display());
     for path in ["../out.json", &climbing, outside.to_str().unwrap()] {
         sops.setup.refuses(&format!("<path:{path}#a>"), "error: ");
