@@ -114,7 +114,8 @@ impl Planner<'_> {
     }
 
     fn base64(&mut self, digits: &str, inner: Context) -> Built<Option<Template>> {
-        let Some(decoded) = decode_base64(digits.as_bytes()) else { return Ok(None) };
+        // Empty text is valid base64 of itself, and would be decoded for ever.
+        let Some(decoded) = decode_base64(digits.as_bytes()).filter(|bytes| !bytes.is_empty()) else { return Ok(None) };
         Ok(self.bytes(&decoded, inner)?.map(|template| template.under(Encoding::Base64)))
     }
 

@@ -7,6 +7,7 @@ use super::job::Job;
 use crate::{
     diagnostic::{Code, Diagnostic, Report},
     secret::Reference,
+    store::StoreKind,
 };
 
 pub(crate) const NOT_HYDRATABLE: Code = Code("not-hydratable");
@@ -34,10 +35,7 @@ impl Job<'_> {
             let fault = Diagnostic::input(message(cause)).code(NOT_HYDRATABLE).help(fix);
             Some(places.fold(fault, Diagnostic::at_place)).filter(|fault| !fault.places.is_empty())
         };
-        let is_sops = |used: &Reference| {
-            let location = self.access.locate(&used.secret, self.workspace.as_ref());
-            location.is_ok_and(|location| location.kind.is_some_and(|kind| kind.reads_repo()))
-        };
+        let is_sops = |used: &Reference| self.access.store_kind(&used.secret).is_some_and(StoreKind::reads_repo);
         let has_own_settings = self.access.has_own_store_settings();
         let has_own_literal = self
             .engine

@@ -70,6 +70,8 @@ impl Engine {
         let settings = resolver.settings();
         let renderer = Renderer::new(Tools::new(settings, resolver.limits(), work_folder, trust)?, settings)?;
         let local_diff = settings.value("AVP_LOCAL_DIFF")?;
+        // Only `for_argocd` records renders, but a wrong setting must stop every command alike.
+        Records::if_tracked(resolver.cluster(), settings)?;
         let engine = Self { resolver, renderer, cache: None, recorder: None, local_diff, host: Host::Laptop };
         engine.options(engine.resolver.settings())?;
         Ok(engine)

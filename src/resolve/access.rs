@@ -11,7 +11,6 @@ use super::{
     rules::{self, Rules, Verdict},
     store_access::StoreAccess,
     stores::{Layers, Stores},
-    trail::Location,
 };
 use crate::{
     argocd::App,
@@ -20,6 +19,7 @@ use crate::{
     policy::{Delivery, Policy, Reader, StoreChoice},
     secret::{Reference, SecretId},
     settings::{Settings, table},
+    store::StoreKind,
     workspace::Workspace,
 };
 
@@ -131,11 +131,9 @@ impl Access {
         self.overrides.iter().any(|(name, _)| table::is_for_stores(name))
     }
 
-    /// Where a secret is, as far as can be told without the network. A settings Secret can still change the KV
-    /// version of a Vault path.
-    pub(crate) fn locate(&self, secret: &SecretId, workspace: Option<&Workspace>) -> Result<Location, Diagnostic> {
-        let store = self.offline_store(secret.store.as_deref())?;
-        Ok(store.locate(store.normalise(secret, workspace)?))
+    /// The type of the store that a secret is in, even if its path is not valid there. `None` for an unknown store.
+    pub(crate) fn store_kind(&self, secret: &SecretId) -> Option<StoreKind> {
+        Some(self.offline_store(secret.store.as_deref()).ok()?.open.kind)
     }
 
     /// All that can be told without a read: a Secret's labels, type or content may still deny it.

@@ -254,3 +254,6 @@ cases:
       metadata: &optional {annotations: {avp.kubernetes.io/remove-missing: "true"}}
       stringData: {a: "<path:app#user>:<path:app#x>", b: "<path:app#nothing>", c: d}
     want: {kind: Secret, metadata: *optional, stringData: {c: d}}
+  - about: empty text beside a generic placeholder is no base64 to search
+    object: {kind: Secret, metadata: *generic, data: {a: ""}, stringData: {b: "", c: "\n", d.yaml: "a: ''\nb: <user>\n"}}
+    want: {kind: Secret, metadata: *generic, data: {a: ""}, stringData: {b: "", c: "\n", d.yaml: "a: ''\nb: admin\n"}}

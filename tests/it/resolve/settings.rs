@@ -1,6 +1,7 @@
 //! Where settings come from, and which of them an Application may set.
 
 use super::*;
+use crate::fixtures::plugin;
 
 /// Each of these Secrets holds its own name, so a render shows which `AVP_PATH_VALIDATION` was in force.
 const SOURCES: [&str; 4] = ["secret", "file", "environment", "application"];
@@ -30,6 +31,21 @@ fn the_application_outranks_the_environment_the_config_file_and_the_secret_in_th
     assert_eq!(allowed(command.args(["-c", "config.env"])), ["file"]);
     assert_eq!(allowed(command.env("AVP_PATH_VALIDATION", "^environment$")), ["environment"]);
     assert_eq!(allowed(command.env("ARGOCD_ENV_avp_path_validation", "^application$")), ["application"]);
+}
+
+/// A webhook's `env` entry reaches the process as an ordinary variable, in place of the one from the chart's `envFrom`.
+#[test]
+fn the_charts_json_outranks_the_environment_in_the_sidecar_and_in_a_plugins_command() {
+    let file = write(temp_dir().keep().join("secrets.yaml"), secrets());
+    for generate in [json!(["avp", "generate", "."]), json!(["avp", "generate", "app.yaml", "--secrets", file])] {
+        let sidecar =
+            Sidecar::avp().secrets(&secrets()).plugin_yaml(&plugin(json!({"generate": {"command": generate}})));
+        let sidecar = sidecar.env("AVP_PATH_VALIDATION", "^environment$");
+        let sidecar = sidecar.env("AVP_SETTINGS_JSON", r#"{"AVP_PATH_VALIDATION": "^file$"}"#).start();
+        let render = |text| sidecar.client("own").generate(&upload(&[text]));
+        assert_eq!(first(&render("<path:file#key>").unwrap()), "file");
+        assert_says(render("<path:environment#key>").unwrap_err().message(), &["disallowed"]);
+    }
 }
 
 #[test]
@@ -82,12 +98,13 @@ fn a_sidecar_follows_its_config_file_and_secrets_file() {
 #[test]
 fn settings_that_cannot_be_used_stop_the_program_and_say_why() {
     let files = folder(&[("env-file.yaml", &format!("VAULT_TOKEN={CANARY}")), ("policy.yaml", "version: 1\nrule: []")]);
-    let cases: [(&[_], &[_], _); 7] = [
+    let cases: [(&[_], &[_], _); 8] = [
         (&["-c", "absent.yaml"], &[], "cannot read absent.yaml"),
         (&["-c", "env-file.yaml"], &[], "the name of an env file must end in .env"),
         (&["-s", "absent"], &[], "the settings Secret argocd/absent does not exist"),
         (&[], &[("AVP_POLICY", "policy.yaml")], "unknown field `rule`"),
         (&[], &[("AVP_PATH_VALIDATION", "(")], "must be a regular expression"),
+        (&[], &[("AVP_SETTINGS_JSON", "[]")], "a JSON object whose values are strings"),
         (&[], &[("AVP_APP_SETTINGS", "AVP_EXEC_COMMAND")], "cannot list AVP_EXEC_COMMAND"),
         (&[], &[("AVP_TRACK_REFS", "true"), ("AVP_RECORDS_NAMESPACE", "argocd")], "other than Argo CD's"),
     ];

@@ -158,6 +158,14 @@ fn a_rotation_is_followed_after_argocd_has_skipped_a_commit_for_manifest_generat
     let sidecar = install.sidecar().start();
     let world = World::start(install, sidecar, &[("web", "<path:db#key>")], &[HEAL_SOON]);
     let (install, _watcher) = (&world.install, Process::spawn(&mut world.install.watcher()));
+    // Argo CD 3.4.3 skips commits only in a repository that is registered with its type.
+    let labels = json!({"argocd.argoproj.io/secret-type": "repository"});
+    install.cluster.apply(&json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"namespace": install.namespace, "name": "repo", "labels": labels},
+        "stringData": {"url": world.repo.url(), "type": "git"},
+    }));
     let paths = json!({"argocd.argoproj.io/manifest-generate-paths": "."});
     world.create("web", |app| app["metadata"]["annotations"] = paths);
     world.wait_for_live("web", "first");
