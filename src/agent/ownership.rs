@@ -126,6 +126,10 @@ pub(super) fn adoption(secret: &ObjectMeta, template: &ObjectMeta) -> Value {
             _ => kept.push(json!(entry)),
         }
     }
+    // Server-side apply records the keys of `stringData` under that name, though they end up in `data`.
+    if let Some(keys) = taken.as_object_mut().and_then(|fields| fields.remove("f:stringData")) {
+        json_patch::merge(&mut taken, &json!({"f:data": keys}));
+    }
     kept.push(
         json!({"manager": MANAGER, "operation": "Apply", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": taken}),
     );

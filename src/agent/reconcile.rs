@@ -1,6 +1,9 @@
 //! Brings the Secret of one template up to date.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use k8s_openapi::ByteString;
 use kube::{api::GetParams, core::ObjectMeta};
@@ -10,6 +13,7 @@ use serde_json::Value;
 use super::{
     api::{self, CONFLICT},
     filled,
+    index::PACE,
     ownership::{self, Claim, Claimant},
     sources::{Revision, Source},
     state::State,
@@ -52,14 +56,20 @@ struct Attempt<'a> {
     wrote: bool,
 }
 
-/// Gives the time after which to try again, if the attempt failed.
+/// Gives the time after which to try again, if the attempt failed or must wait.
 pub(super) async fn reconcile(state: &State, name: &ObjectName) -> Option<Duration> {
-    state.index().begin(name);
+    if !state.index().begin(name, Instant::now()) {
+        return Some(PACE);
+    }
     let mut attempt = Attempt { state, name, seen: Vec::new(), trail: Vec::new(), wrote: false };
     let status = attempt.run().await.unwrap_or_else(|fault| Some(Status::Failed(fault.into())));
     let lost_race = status.as_ref().is_some_and(is_conflict);
     let failed = !lost_race && matches!(status, Some(Status::Failed(_)));
     status.iter().for_each(|status| attempt.log(status, lost_race));
+    if attempt.trail.is_empty() {
+        // The index is about to forget the template's sources, and would then miss a change to what was read of them.
+        state.forget_reads();
+    }
     let (failures, due) = state.index().finish(name, attempt.seen, failed);
     state.refill(due);
     state.update_gauges();

@@ -51,6 +51,11 @@ impl Write<'_> {
         if !self.must_be_replaced().await? {
             return Err(self.refused(&fault, "patch", &[]));
         }
+        if existing.deletion_timestamp.is_some() {
+            let message = format!("Secret {} must be replaced, but a finalizer holds back its deletion", self.name);
+            let help = "wait for whatever set the finalizer, or remove it; the agent then makes the new Secret";
+            return Err(Diagnostic::new(Kind::Unavailable, message).help(help));
+        }
         self.delete(existing).await?;
         self.apply(None).await.map_err(|fault| api::explain(&fault, "create", self.name))
     }

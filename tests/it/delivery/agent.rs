@@ -1,7 +1,7 @@
 //! The agent keeps a Secret as its template and its sources say.
 
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::lab::{Agent, Lab, secret};
 use crate::support::{Run, eventually};
@@ -35,7 +35,16 @@ fn a_secret_follows_its_source_and_is_restored_and_keeps_the_keys_of_others() {
     let requests = lab.cluster.requests_by(&lab.account);
     assert!(requests.iter().all(|request| request["objectRef"]["name"] != "bystander"));
     let log = agent.process.log();
-    assert!(log.contains(&format!("{}:db", lab.namespace)) && !log.contains("-value"), "{log}");
+    assert!(!log.contains("-value"), "{log}");
+    let mut lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let line = lines.find(|line| line["template"] == "web.avp" && line["wrote"] == true).expect(&log);
+    let read = &line["secrets"][0];
+    let path = format!("{}:db", lab.namespace);
+    assert_eq!(
+        json!([line["namespace"], read["store"], read["path"], read["keys"], read["outcome"]]),
+        json!([lab.namespace, "kubernetessecret", path, ["password"], "read"])
+    );
+    assert!(read["revision"].is_string(), "{line}");
 }
 
 #[test]
@@ -64,6 +73,12 @@ fn an_immutable_secret_or_a_new_type_is_replaced_but_never_by_an_invalid_one() {
     lab.deliver(&secret("web", json!({"a": "<path:big#text>", "b": "<path:big#text>"})));
     lab.assert_fails("web", "1 MiB");
     assert_eq!(lab.get("web").unwrap(), good);
+
+    lab.patch("web", json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    lab.deliver(&secret("web", json!({"a": "<path:db#password>"})));
+    lab.assert_fails("web", "finalizer");
+    lab.patch("web", json!({"metadata": {"finalizers": null}}));
+    lab.wait_for_data("web", json!({"a": "second value"}));
 }
 
 #[test]

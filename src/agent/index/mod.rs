@@ -3,13 +3,22 @@
 //! News of a source gives the templates that are due. News that comes during a fill is kept until that fill ends,
 //! since nobody knows before then which sources it reads, or whether it saw the change.
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use super::sources::{Revision, Source};
-use crate::{cluster::ObjectName, delivery::template_name};
+use crate::{cluster::ObjectName, delivery::template_name, watch::token_bucket::TokenBucket};
+
+/// A template may be filled this often at once, and then once in each [`PACE`]. Without a limit, the agent and another
+/// writer of the same key would undo each other's work as fast as the API server lets them.
+const BURST: u32 = 20;
+pub(super) const PACE: Duration = Duration::from_secs(1);
 
 pub(super) type Due = Vec<Arc<ObjectName>>;
 
@@ -21,13 +30,13 @@ pub(super) struct Index {
     failed: usize,
 }
 
-#[derive(Default)]
 struct Entry {
     sources: Vec<Source>,
     /// The names of the templates that would make the Secrets that this one reads.
     upstream: Vec<ObjectName>,
     /// In a row.
     failures: u32,
+    fills: TokenBucket,
 }
 
 #[derive(Default)]
@@ -42,23 +51,29 @@ impl Index {
     pub(super) fn add(&mut self, template: &ObjectName) -> bool {
         let is_new = !self.templates.contains_key(template);
         if is_new {
-            self.templates.insert(Arc::new(template.clone()), Entry::default());
+            let fills = TokenBucket::new(BURST, PACE);
+            let entry = Entry { sources: Vec::new(), upstream: Vec::new(), failures: 0, fills };
+            self.templates.insert(Arc::new(template.clone()), entry);
         }
         is_new
     }
 
     /// `true` if there was such a template.
     pub(super) fn remove(&mut self, template: &ObjectName) -> bool {
-        let Some(entry) = self.templates.remove(template) else { return false };
+        self.take(template).is_some()
+    }
+
+    fn take(&mut self, template: &ObjectName) -> Option<(Arc<ObjectName>, Entry)> {
+        let (name, entry) = self.templates.remove_entry(template)?;
         self.failed -= usize::from(entry.failures > 0);
-        for source in entry.sources {
-            let Some(dependents) = self.dependents.get_mut(&source) else { continue };
+        for source in &entry.sources {
+            let Some(dependents) = self.dependents.get_mut(source) else { continue };
             dependents.remove(template);
             if dependents.is_empty() {
-                self.dependents.remove(&source);
+                self.dependents.remove(source);
             }
         }
-        true
+        Some((name, entry))
     }
 
     pub(super) fn templates(&self) -> impl ExactSizeIterator<Item = &Arc<ObjectName>> {
@@ -79,8 +94,14 @@ impl Index {
         one_each.map(|(source, (template, revision))| (source, template, revision))
     }
 
-    pub(super) fn begin(&mut self, template: &ObjectName) {
+    /// `false` if the template has been filled too often of late, and must wait.
+    pub(super) fn begin(&mut self, template: &ObjectName, now: Instant) -> bool {
+        match self.templates.get_mut(template) {
+            Some(entry) if entry.fills.has_token(now) => entry.fills.take(now),
+            _ => return false,
+        }
         self.running.insert(template.clone(), Heard::default());
+        true
     }
 
     /// Notes the Secrets that a template reads, and tells whether its own Secret is among them or leads to them.
@@ -105,11 +126,9 @@ impl Index {
 
     /// Ends a fill that saw these revisions. Gives the template's failures in a row, and what is due.
     pub(super) fn finish(&mut self, template: &ObjectName, seen: Vec<(Source, Revision)>, failed: bool) -> (u32, Due) {
-        let heard = self.running.remove(template).unwrap_or_default();
-        let Some((name, entry)) = self.templates.get_key_value(template) else { return (0, Due::new()) };
-        let (name, upstream) = (name.clone(), entry.upstream.clone());
-        let failures = if failed { entry.failures.saturating_add(1) } else { 0 };
-        self.remove(template);
+        let mut heard = self.running.remove(template).unwrap_or_default();
+        let Some((name, before)) = self.take(template) else { return (0, Due::new()) };
+        let failures = if failed { before.failures.saturating_add(1) } else { 0 };
         let mut sources = Vec::with_capacity(seen.len());
         for (source, revision) in seen {
             let entry = self.dependents.entry(source);
@@ -117,12 +136,12 @@ impl Index {
             entry.or_default().insert(name.clone(), revision);
         }
         let mut due = if heard.has_gap { vec![name.clone()] } else { Due::new() };
-        // Others may have shared this fill's reads, so the news is for them too.
-        for source in &sources {
-            due.extend(heard.news.get(source).map(|revision| self.hear(source, revision)).unwrap_or_default());
+        // Others may have shared this template's reads, in this fill or the last, so the news is for them too.
+        for source in sources.iter().chain(&before.sources) {
+            due.extend(heard.news.remove(source).map(|revision| self.hear(source, &revision)).unwrap_or_default());
         }
         self.failed += usize::from(failed);
-        self.templates.insert(name, Entry { sources, upstream, failures });
+        self.templates.insert(name, Entry { sources, failures, ..before });
         (failures, due)
     }
 
@@ -133,84 +152,23 @@ impl Index {
                 _ => drop(heard.news.insert(source.clone(), revision.clone())),
             }
         }
-        self.outdated(source, revision)
+        self.outdated(source, |seen| revision.outdates(seen))
     }
 
     /// Compares every Secret of a namespace, or with `None` of the cluster, with a new list of them.
+    ///
+    /// Here any other version counts as a change, since restoring etcd from a backup makes versions go down.
     pub(super) fn hear_all(&mut self, namespace: Option<&str>, all: &HashMap<ObjectName, Revision>) -> Due {
         self.running.values_mut().for_each(|heard| heard.has_gap = true);
         let names = self.dependents.keys().filter_map(|source| Some((source, source.name()?)));
         let listed = names.filter(|(_, name)| namespace.is_none_or(|namespace| namespace == name.namespace()));
-        listed.flat_map(|(source, name)| self.outdated(source, all.get(name).unwrap_or(&Revision::Missing))).collect()
+        let now = |name: &ObjectName| all.get(name).unwrap_or(&Revision::Missing);
+        listed.flat_map(|(source, name)| self.outdated(source, |seen| seen != now(name))).collect()
     }
 
-    fn outdated(&self, source: &Source, revision: &Revision) -> Due {
+    fn outdated(&self, source: &Source, is_old: impl Fn(&Revision) -> bool) -> Due {
         let dependents = self.dependents.get(source).into_iter().flatten();
-        let outdated = dependents.filter(|(name, seen)| revision.outdates(seen) && !self.running.contains_key(name));
+        let outdated = dependents.filter(|(name, seen)| is_old(seen) && !self.running.contains_key(name));
         outdated.map(|(name, _)| name.clone()).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{Revision::*, *};
-
-    fn name(name: &str) -> ObjectName {
-        ObjectName::new("shop", name).unwrap()
-    }
-
-    fn db() -> Source {
-        Source::secret(&name("db"))
-    }
-
-    fn begin(index: &mut Index, template: &str) {
-        index.add(&name(template));
-        index.begin(&name(template));
-    }
-
-    fn finish(index: &mut Index, template: &str, seen: u64) -> Vec<String> {
-        let (_, due) = index.finish(&name(template), vec![(db(), Counted(seen))], false);
-        let mut due: Vec<_> = due.iter().map(|name| name.name().to_owned()).collect();
-        due.sort();
-        due
-    }
-
-    #[test]
-    fn a_change_during_a_fill_is_due_only_if_the_fill_missed_it() {
-        let mut index = Index::default();
-        for (seen, due) in [(5, 1), (6, 0)] {
-            begin(&mut index, "a.avp");
-            assert!(index.hear(&db(), &Counted(6)).is_empty());
-            assert_eq!(finish(&mut index, "a.avp", seen).len(), due);
-        }
-    }
-
-    #[test]
-    fn a_fill_that_shared_an_outdated_read_is_due_too() {
-        let mut index = Index::default();
-        begin(&mut index, "a.avp");
-        index.hear(&db(), &Counted(6));
-        begin(&mut index, "b.avp");
-        assert!(finish(&mut index, "b.avp", 5).is_empty());
-        assert_eq!(finish(&mut index, "a.avp", 5), ["a.avp", "b.avp"]);
-    }
-
-    #[test]
-    fn a_new_list_shows_a_deletion_that_no_watch_told_of() {
-        let mut index = Index::default();
-        begin(&mut index, "a.avp");
-        finish(&mut index, "a.avp", 5);
-        assert!(index.hear_all(None, &[(name("db"), Counted(5))].into()).is_empty());
-        assert!(index.hear_all(Some("other"), &HashMap::new()).is_empty());
-        assert_eq!(index.hear_all(Some("shop"), &HashMap::new()).len(), 1);
-    }
-
-    #[test]
-    fn a_template_that_is_deleted_during_its_fill_leaves_nothing_behind() {
-        let mut index = Index::default();
-        begin(&mut index, "a.avp");
-        index.remove(&name("a.avp"));
-        finish(&mut index, "a.avp", 5);
-        assert_eq!((index.templates().len(), index.sources().count()), (0, 0));
     }
 }
