@@ -19,18 +19,20 @@ pub(crate) use self::{
     template::Template,
 };
 use crate::{
-    diagnostic::{Diagnostic, Field, ObjectId, Place, Report},
+    diagnostic::{Code, Diagnostic, Field, ObjectId, Place, Report},
     fill::annotation,
     manifest::Manifest,
     secret::Reference,
 };
+
+const UNFILLED_METADATA: Code = Code("template-unfilled-metadata");
 
 /// The fields of a Secret that the agent fills.
 pub(crate) const DATA_FIELDS: [&str; 2] = ["data", "stringData"];
 
 /// What [`defer`] needs from the pipeline.
 pub(crate) struct Filler<'a> {
-    /// Fills or masks an object from which all that is deferred has been taken out.
+    /// Fills or masks an object from which all that is deferred has been taken out. Under hydration it changes nothing.
     pub(crate) inline: &'a dyn Fn(&Manifest) -> Result<Value, Report>,
     /// The app's `AVP_LITERAL`, which the agent must follow too.
     pub(crate) literal: bool,
@@ -60,19 +62,28 @@ pub(crate) fn defer(manifest: &Manifest, references: &[&Reference], filler: &Fil
 
 fn defer_object(manifest: &Manifest, references: &[&Reference], filler: &Filler) -> Result<Vec<Value>, Report> {
     let routes = Routes::of(&manifest.object);
-    let deferred = references.iter().filter(|reference| routes.get(&reference.place) == Route::Deferred);
-    let paths: Vec<_> = deferred.filter_map(|reference| field(&reference.place)).map(|field| &*field.path).collect();
+    let places = references.iter().map(|reference| &reference.place);
+    let (deferred, inline): (Vec<_>, Vec<_>) = places.partition(|place| routes.get(place) == Route::Deferred);
+    let paths: Vec<_> = deferred.into_iter().filter_map(field).map(|field| &*field.path).collect();
     match &paths[..] {
         [] => Ok(vec![(filler.inline)(manifest)?]),
-        _ if is_secret(&manifest.object) => Ok(vec![defer_secret(manifest, filler)?]),
+        _ if is_secret(&manifest.object) => Ok(vec![defer_secret(manifest, &inline, filler)?]),
         _ => env::defer(manifest, &paths, filler),
     }
 }
 
-fn defer_secret(manifest: &Manifest, filler: &Filler) -> Result<Value, Report> {
+/// `inline` has the places of the placeholders outside its data.
+fn defer_secret(manifest: &Manifest, inline: &[&Place], filler: &Filler) -> Result<Value, Report> {
     let mut rest = manifest.clone();
     let data = DATA_FIELDS.map(|name| rest.object.as_object_mut()?.remove_entry(name));
     let mut secret = (filler.inline)(&rest)?;
+    // Hydration leaves placeholders for a later render, which never looks inside a template.
+    if !inline.is_empty() && secret == rest.object {
+        let fault = Diagnostic::input("nothing would fill a placeholder in the metadata of a hydrated template")
+            .code(UNFILLED_METADATA)
+            .help("write the value out, or move the placeholder into the Secret's data");
+        return Err(inline.iter().fold(fault, |fault, &place| fault.at_place(place.clone())).into());
+    }
     for (name, value) in data.into_iter().flatten() {
         secret[name] = value;
     }

@@ -107,7 +107,7 @@ fn a_secret_that_cannot_fit_is_refused_and_a_large_one_that_can_is_not() {
         object["stringData"]["b"] = text.into();
         let manifest = Manifest { object, source: None };
         let same = |manifest: &Manifest| Ok(manifest.object.clone());
-        defer_secret(&manifest, &Filler { inline: &same, literal: false })
+        defer_secret(&manifest, &[], &Filler { inline: &same, literal: false })
     };
     assert!(with("x".repeat(1_000_000)).is_ok());
     assert_eq!(with(noise(33_000)).unwrap_err().0[0].code, Some(template::TOO_LARGE));

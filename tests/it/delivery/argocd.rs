@@ -20,7 +20,9 @@ fn the_example_and_a_third_party_chart_sync_with_a_sidecar_that_may_read_only_a_
     let put = |namespace, name, keys: &[&str]| {
         cluster.put_secret(namespace, name, &keys.iter().map(|key| (*key, credential(key))).collect::<Vec<_>>());
     };
-    put(ARGOCD, "github-app", &["id", "installation-id", "private-key"]);
+    // Argo CD reads its own repository Secret, and logs an id that is no number.
+    let github = [("id", "1"), ("installation-id", "2"), ("private-key", &credential("private-key"))];
+    cluster.put_secret(ARGOCD, "github-app", &github);
     put(ARGOCD, "dashboard", &["api-token", "ca.crt"]);
     put(ARGOCD, "backup", &["password"]);
     put(ARGOCD, "mlflow", &["password", "token"]);
@@ -34,10 +36,11 @@ fn the_example_and_a_third_party_chart_sync_with_a_sidecar_that_may_read_only_a_
     let chart = GitRepo::new();
     copy_tree(tool("mlflow-chart").canonicalize().unwrap(), chart.path());
     chart.commit();
+    let paths = json!([{"path": "/", "pathType": "Prefix"}]);
     let values = json!({
         "storage": {"db": {"password": "<path:mlflow#password>"}},
         "env": [{"name": "MLFLOW_TRACKING_TOKEN", "value": "<path:mlflow#token>"}],
-        "ingress": {"enabled": true, "type": "nginx", "host": "<path:site#host>"},
+        "ingress": {"enabled": true, "type": "nginx", "hosts": [{"host": "<path:site#host>", "paths": paths}]},
     });
     let parameters = json!([{"name": "values", "string": values.to_string()}]);
     let mlflow = hub.app("mlflow", &chart, ".").with("plugin", json!({"name": "avp", "parameters": parameters}));
@@ -101,6 +104,14 @@ fn a_hydrated_branch_holds_templates_and_syncs_with_no_plugin() {
     let commits = repo.git(&["log", "--all", "--patch"]);
     assert!(commits.contains("web.avp") && !holds(commits.as_bytes(), CANARY), "{commits}");
     hub.assert_argo_cd_never_saw_the_canary();
+
+    // The agent fills no metadata, and no plugin sees the hydrated branch.
+    let mut web = secret("web", json!({"a": "<path:dry#password>"}));
+    web["metadata"]["labels"] = json!({"host": "<path:site#host>"});
+    let commit = repo.write("app/web.yaml", web.to_string()).commit();
+    application["spec"]["sourceHydrator"]["drySource"]["targetRevision"] = commit.into();
+    hub.cluster.apply(&application);
+    hub.argo.wait_for("hydrated", |app| app["status"]["sourceHydrator"].to_string().contains("nothing would fill"));
 }
 
 #[test]
