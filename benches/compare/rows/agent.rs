@@ -1,14 +1,11 @@
 //! `avp agent` with many templates, in a cluster with many other Secrets.
 
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use crate::{
-    lab::Lab,
+    lab::{Lab, at_a_time},
     report::{Line, peak_mib},
     samples::{Samples, timed},
     support::{Cluster, Process, Run, avp, eventually, free_port, http_client, temp_dir, write},
@@ -71,11 +68,7 @@ fn secret(namespace: &str, name: String, data: Value) -> Value {
 }
 
 fn apply_all(cluster: &Cluster, objects: &[Value]) {
-    thread::scope(|scope| {
-        for share in objects.chunks(objects.len().div_ceil(WRITERS)) {
-            scope.spawn(move || share.iter().for_each(|object| drop(cluster.apply(object))));
-        }
-    });
+    at_a_time(WRITERS, objects.len(), |index| drop(cluster.apply(&objects[index])));
 }
 
 fn change_source(cluster: &Cluster, namespace: &str, number: usize) -> Duration {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Account, Cluster, Process, avp, eventually, free_port, http_client, temp_dir, write};
 
+pub const TEMPLATE: &str = "avp.kubernetes.io/template";
 pub const STATE: &str = "avp.kubernetes.io/template-state";
 const MESSAGE: &str = "avp.kubernetes.io/template-message";
 const DIGEST: &str = "avp.kubernetes.io/template-digest";
@@ -35,7 +36,7 @@ pub fn template(namespace: &str, secret: &Value) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Secret",
-        "type": "avp.kubernetes.io/template",
+        "type": TEMPLATE,
         "metadata": {
             "namespace": namespace,
             "name": format!("{}.avp", secret["metadata"]["name"].as_str().unwrap()),
@@ -136,18 +137,26 @@ impl Lab {
         eventually(&format!("Secret {name} holds {wanted}"), || self.data(name).filter(|data| *data == wanted));
     }
 
-    /// Waits for a verdict on what the Secret's template now holds, and gives its message.
+    /// The annotations of the Secret's template, once they tell of what it now holds.
+    #[track_caller]
+    pub fn verdict(&self, name: &str) -> Value {
+        eventually(&format!("the agent has seen the template of {name}"), || {
+            let notes = self.get(&format!("{name}.avp"))?["metadata"]["annotations"].take();
+            (notes[STATE].is_string() && notes[OBSERVED] == notes[DIGEST]).then_some(notes)
+        })
+    }
+
+    /// Waits for this verdict, and gives its message.
     #[track_caller]
     pub fn wait_for_state(&self, name: &str, state: &str) -> String {
         let mut last = Value::Null;
         eventually(&format!("the template of {name} is {state}"), || {
-            let notes = self.get(&format!("{name}.avp"))?["metadata"]["annotations"].take();
+            let notes = self.verdict(name);
             if notes != last {
                 eprintln!("{name}.avp: {notes}");
                 last = notes.clone();
             }
-            let is_due = notes[STATE] == state && notes[OBSERVED] == notes[DIGEST];
-            is_due.then(|| notes[MESSAGE].as_str().unwrap_or_default().to_owned())
+            (notes[STATE] == state).then(|| notes[MESSAGE].as_str().unwrap_or_default().to_owned())
         })
     }
 
