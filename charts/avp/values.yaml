@@ -66,8 +66,12 @@ agent:
   # With `namespaces`: further ones whose Secrets it may read.
   sourceNamespaces: []
   # Laid over `settings`.
-  settings: {}
-  # Takes the place of `settingsSecret`, and the sidecar gets no right to it.
+  settings:
+    # A template makes one Secret of 1 MiB at most. The defaults are for a whole app, and would let a few
+    # oversized templates take all of the agent's memory.
+    AVP_MAX_FILLED_SIZE: 4MiB
+    AVP_MAX_PLACEHOLDERS: 10000
+  # Takes the place of `settingsSecret`, and gives the sidecar no right to it.
   settingsSecret: ""
   pollInterval: 5m
   # Argo CD's application.instanceLabelKey, if it tracks objects by a label of your own.

@@ -65,9 +65,6 @@ environment, so the operator's choice wins. It holds no other setting, so that a
 {{- $_ := set $cloud $name $value }}
 {{- end }}
 {{- end }}
-{{- if and (hasKey $cloud "AWS_DEFAULT_REGION") (not (hasKey $cloud "AWS_REGION")) }}
-{{- $_ := set $cloud "AWS_REGION" $cloud.AWS_DEFAULT_REGION }}
-{{- end }}
 {{- $_ := set $own "AVP_SETTINGS_JSON" (toJson $cloud) }}
 {{- toJson (merge $own $given) }}
 {{- end }}

@@ -1,7 +1,7 @@
 //! The chart's agent.
 
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Release, chart::template};
 use crate::support::{Run, avp, eventually, find};
@@ -74,17 +74,12 @@ fn one_value_installs_a_restricted_agent_for_the_whole_cluster() {
 
 #[test]
 fn the_agents_settings_lie_over_the_shared_ones_and_never_reach_the_sidecar() {
-    let settings = json!({"AVP_TYPE": "vault", "AWS_DEFAULT_REGION": "eu-north-1"});
+    let settings = json!({"AVP_TYPE": "vault"});
     let agent = json!({"enabled": true, "settings": {"AVP_TYPE": "awsssm"}});
     let objects = template(&json!({"settings": settings, "agent": agent})).objects();
     let [sidecar, agent] =
         ["avp-settings", "avp-agent-settings"].map(|name| &find(&objects, "ConfigMap", name)["data"]);
     assert_eq!([&sidecar["AVP_TYPE"], &agent["AVP_TYPE"]], ["vault", "awsssm"]);
-    // EKS's webhook would add an AWS_REGION of its own.
-    for data in [sidecar, agent] {
-        let winning: Value = serde_json::from_str(data["AVP_SETTINGS_JSON"].as_str().unwrap()).unwrap();
-        assert_eq!(winning, json!({"AWS_DEFAULT_REGION": "eu-north-1", "AWS_REGION": "eu-north-1"}));
-    }
 }
 
 #[test]

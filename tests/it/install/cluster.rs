@@ -121,15 +121,16 @@ fn a_first_policy_applies_without_a_restart_and_so_does_its_removal() {
     assert_eq!(render("db").unwrap()[0]["stringData"]["value"], "made-up");
 }
 
-/// The fenced YAML of `docs/install.md` that starts with `start`.
+/// The first fenced YAML of the two guides that starts with `start`.
 fn from_the_manual(start: &str) -> String {
-    let page = fs::read_to_string(project_path("docs/install.md")).unwrap();
-    let mut blocks = page.split("```").filter_map(|block| block.strip_prefix("yaml\n"));
+    let pages = ["docs/install.md", "docs/delivery.md"].map(|page| fs::read_to_string(project_path(page)).unwrap());
+    let pages = pages.concat();
+    let mut blocks = pages.split("```").filter_map(|block| block.strip_prefix("yaml\n"));
     blocks.find(|block| block.starts_with(start)).unwrap().to_owned()
 }
 
 #[test]
-fn the_manuals_app_syncs_and_one_more_value_makes_a_changed_secret_reach_it() {
+fn the_manuals_app_syncs_and_a_changed_secret_reaches_it_by_the_watcher_and_then_by_the_agent() {
     let release = Release::prepare();
     let (cluster, argocd) = (release.cluster, release.namespace.as_str());
     let here = |text: String| text.replace("namespace: argocd", &format!("namespace: {argocd}"));
@@ -143,8 +144,8 @@ fn the_manuals_app_syncs_and_one_more_value_makes_a_changed_secret_reach_it() {
     release.wait_until_it_may(SIDECAR, argocd, "get secrets db");
     let sidecar = release.start_sidecar();
     let server = RepoServer::start(sidecar.socket_dir());
-    let _argo = Controller::start(cluster, argocd, &server);
-    let _watcher = release.start(WATCHER);
+    let argo = Controller::start(cluster, argocd, &server);
+    let watcher = release.start(WATCHER);
 
     kubectl("create secret generic db --from-literal=password=hunter2", "");
     let repo = GitRepo::with_files(&[("hello/secret.yaml", &from_the_manual("apiVersion: v1"))]);
@@ -160,4 +161,22 @@ fn the_manuals_app_syncs_and_one_more_value_makes_a_changed_secret_reach_it() {
         let events = cluster.get("v1", "Event", argocd, "")?;
         events["items"].as_array()?.iter().any(|event| event["reason"] == "SecretChanged").then_some(())
     });
+
+    drop((watcher, argo, server, sidecar));
+    let mut values: Value = serde_yaml::from_str(
+        &from_the_manual("settings:\n  AVP_DELIVERY").replace("argocd:db", &format!("{argocd}:db")),
+    )
+    .unwrap();
+    // Other tests have agents of their own in this cluster.
+    json_patch::merge(&mut values["agent"], &json!({"namespaces": ["default"], "sourceNamespaces": [argocd]}));
+    release.install(&values);
+    let (sidecar, _agent) = (release.start_sidecar(), release.start("avp-agent"));
+    let server = RepoServer::start(sidecar.socket_dir());
+    let argo = Controller::start(cluster, argocd, &server);
+    let uid = || cluster.get("v1", "Secret", "default", "hello").unwrap()["metadata"]["uid"].take();
+    let before = uid();
+    argo.hard_refresh("hello");
+    cluster.put_secret(argocd, "db", &[("password", "changed")]);
+    eventually("the agent delivers", || live().filter(|url| url == "postgres://hello:changed@db/hello"));
+    assert!(uid() == before && !release.may(SIDECAR, argocd, "get secrets db"));
 }

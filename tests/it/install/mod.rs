@@ -3,6 +3,8 @@
 mod agent;
 mod chart;
 mod cluster;
+#[cfg(feature = "aws")]
+mod identity;
 mod pods;
 mod release;
 
