@@ -6,7 +6,7 @@ use super::{
     location::{Excerpt, Location},
     rule::{Level, Rule},
 };
-use crate::diagnostic::Diagnostic;
+use crate::{apps::listing::printable, diagnostic::Diagnostic};
 
 /// Its fields are those of `--format json`, in the order by which findings are sorted.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -47,7 +47,9 @@ impl Finding {
 
     /// The message, after the name of its app.
     pub(super) fn title(&self) -> String {
-        self.app.as_ref().map_or(self.message.clone(), |app| format!("Application {app}: {}", self.message))
+        self.app
+            .as_ref()
+            .map_or(self.message.clone(), |app| format!("Application {}: {}", printable(app), self.message))
     }
 }
 

@@ -11,6 +11,7 @@ use super::{
     output,
 };
 use crate::{
+    apps::listing::printable,
     argocd::App,
     check::{
         apps::{self, Checked},
@@ -167,8 +168,7 @@ fn table<const N: usize>(rows: Vec<[String; N]>) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60);
     let widths: [_; N] = std::array::from_fn(|column| if column + 1 < N { width(column) } else { 0 });
     let line = |row: &[String; N]| {
-        let cells =
-            row.iter().zip(widths).map(|(cell, width)| format!("{:width$}", cell.replace(char::is_control, " ")));
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{:width$}", printable(cell)));
         Vec::from_iter(cells).join("  ") + "\n"
     };
     rows.iter().map(line).collect()

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
+    apps::listing::printable,
     check::{
         finding::{AppCount, Finding},
         rule::Level,
@@ -25,7 +26,7 @@ pub(super) fn write(findings: &[Finding], apps: Option<AppCount>, is_complete: b
     }
     let failed: BTreeSet<_> = errors.iter().filter_map(|finding| finding.app.as_deref()).collect();
     if !failed.is_empty() {
-        summary += &format!("; {} failed: {}", failed.len(), Vec::from_iter(failed).join(", "));
+        summary += &format!("; {} failed: {}", failed.len(), printable(&Vec::from_iter(failed).join(", ")));
     }
     findings.iter().map(one).chain([summary + "\n"]).collect()
 }

@@ -16,7 +16,8 @@ pub(in crate::check) fn reports_mangled(review: &mut Review, manifest: &Manifest
     strings(&manifest.object, &mut texts);
     let mut reported = false;
     for rendered in texts.iter().flat_map(|text| openings(text)) {
-        if review.written_as(rendered).is_some() {
+        // The opening alone is what a script searches for.
+        if rendered == OPENING || review.written_as(rendered).is_some() {
             continue;
         }
         let starts_alike = |location: &&Location| {

@@ -27,7 +27,7 @@ struct Case {
 }
 
 fn cases() -> Cases {
-    serde_yaml::from_str(include_str!("apps.yaml")).unwrap()
+    serde_yaml::from_str(&data("apps.yaml")).unwrap()
 }
 
 fn repo_with(changes: &[(&str, &str)]) -> GitRepo {

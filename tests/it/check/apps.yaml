@@ -88,13 +88,14 @@ runs:
     checked: 1
     found: ["null job/.argocd-source.yaml:1 plugin-bypassed", "job job/secret.yaml:5 unfilled-placeholder"]
     exit: 1
-  - about: a template mangles one placeholder and leaves a folded one whole
+  - about: a template mangles one placeholder and leaves a folded one and a script whole
     files:
       charts/web/templates/all.yaml: |
         apiVersion: v1
         kind: ConfigMap
         data:
           a: {{ upper .Values.password }}
+          script: grep -r "<path:" .
           b: {{ toYaml (dict "long" (print (repeat 16 "word ") .Values.host)) | quote }}
       envs/prod.yaml: "host: <path:site#host | trim | trim>\npassword: <path:db#password>\n"
     args: envs/prod.yaml

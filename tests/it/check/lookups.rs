@@ -99,11 +99,11 @@ fn rendering_warns_of_each_placeholder_that_a_chart_computes_on() {
     }
     let head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: web\n  \
                 annotations: {checksum/values: {{ toYaml .Values | sha256sum }}}\ndata:\n  ";
-    for Case { about, data, lines } in serde_yaml::from_str::<Vec<Case>>(include_str!("computed.yaml")).unwrap() {
+    for Case { about, data: entries, lines } in serde_yaml::from_str::<Vec<Case>>(&data("computed.yaml")).unwrap() {
         let repo = folder(&[
             ("Chart.yaml", CHART),
             ("values.yaml", "a: <path:db#a>\nb: <path:db#b>\nc: <path:db#a> # the same\n"),
-            ("templates/a.yaml", &format!("{head}{}", data.replace('\n', "\n  "))),
+            ("templates/a.yaml", &format!("{head}{}", entries.replace('\n', "\n  "))),
         ]);
         let report: Value = serde_json::from_str(&check(&repo, &["--render", "--format=json"]).success()).unwrap();
         let findings = report["findings"].as_array().unwrap();

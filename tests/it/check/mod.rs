@@ -20,7 +20,12 @@ type Files = BTreeMap<String, String>;
 
 /// Names and texts of files with a mistake of each kind.
 fn faulty() -> Files {
-    serde_yaml::from_str(include_str!("faulty.yaml")).unwrap()
+    serde_yaml::from_str(&data("faulty.yaml")).unwrap()
+}
+
+/// The text of a file of cases in this folder.
+fn data(name: &str) -> String {
+    std::fs::read_to_string(project_path("tests/it/check").join(name)).unwrap()
 }
 
 fn tree(files: &Files) -> TempDir {

@@ -53,10 +53,10 @@ fn text_of(value: &Value) -> String {
 fn the_check_names_exactly_the_apps_that_the_controller_turns_red() {
     let (cluster, repo) = (Cluster::shared(), GitRepo::new());
     let namespace = cluster.namespace("gate");
-    let text = include_str!("monorepo.yaml").replace("NAMESPACE", &namespace).replace("REPO", &repo.url());
+    let text = data("monorepo.yaml").replace("NAMESPACE", &namespace).replace("REPO", &repo.url());
     let Monorepo { secrets, policy, apps, generated, files } = serde_yaml::from_str(&text).unwrap();
-    for (name, data) in &secrets {
-        cluster.put_secret(&namespace, name, &Vec::from_iter(data.iter().map(|(key, value)| (key.as_str(), value))));
+    for (name, keys) in &secrets {
+        cluster.put_secret(&namespace, name, &Vec::from_iter(keys.iter().map(|(key, value)| (key.as_str(), value))));
     }
     let (account, policy) = (cluster.secret_reader(&namespace), write(temp_dir().keep().join("policy.yaml"), policy));
     let sidecar = Sidecar::avp().kubernetes(&account.kubeconfig, &namespace).env("AVP_POLICY", &policy).start();

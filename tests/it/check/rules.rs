@@ -3,7 +3,7 @@
 use super::*;
 
 fn correct() -> Files {
-    serde_yaml::from_str(include_str!("correct.yaml")).unwrap()
+    serde_yaml::from_str(&data("correct.yaml")).unwrap()
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn each_small_mistake_is_found_at_its_place() {
         files: Files,
         found: Vec<String>,
     }
-    for Case { about, files, found } in serde_yaml::from_str::<Vec<Case>>(include_str!("slips.yaml")).unwrap() {
+    for Case { about, files, found } in serde_yaml::from_str::<Vec<Case>>(&data("slips.yaml")).unwrap() {
         assert_eq!(places(tree(&files), &[]), found, "{about}");
     }
 }
