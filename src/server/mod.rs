@@ -38,6 +38,8 @@ use crate::{
 };
 
 const DESCRIPTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plugin.bin"));
+/// How much of an upload may lie unread in memory. With the default of 1 MiB, a few hundred at once fill a container.
+const STREAM_WINDOW: u32 = 128 * 1024;
 
 pub(crate) struct Config {
     pub(crate) plugins: Vec<Plugin>,
@@ -120,6 +122,7 @@ async fn listen(
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     tonic::transport::Server::builder()
+        .initial_stream_window_size(STREAM_WINDOW)
         .add_service(service)
         .add_service(tonic_health::server::health_reporter().1)
         .add_service(reflection().build_v1()?)
