@@ -1,6 +1,9 @@
 //! One step of a listing: what a single Application or ApplicationSet makes.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use serde_json::Value;
 
@@ -27,10 +30,12 @@ pub(crate) struct Context {
     pub(crate) checkout: Arc<Checkout>,
     pub(super) options: Arc<Options>,
     templates: Arc<GoTemplates>,
+    /// What each Application has been expanded to, by its JSON. It is absent unless [`Self::remembering`] made it.
+    memory: Option<Arc<Mutex<HashMap<String, Expanded>>>>,
 }
 
 /// A node whose children are still objects.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Expanded {
     pub(super) sources: Vec<Planned>,
     pub(super) children: Vec<Edge<Subject>>,
@@ -39,7 +44,27 @@ pub(super) struct Expanded {
 
 impl Context {
     pub(crate) fn new(checkout: Checkout, options: Options) -> Self {
-        Self { checkout: Arc::new(checkout), options: Arc::new(options), templates: Arc::default() }
+        Self { checkout: Arc::new(checkout), options: Arc::new(options), templates: Arc::default(), memory: None }
+    }
+
+    /// A context in which a listing reuses the work of the one before. Call [`Self::forget`] between the two.
+    pub(crate) fn remembering(&self) -> Self {
+        Self { memory: Some(Arc::default()), ..self.clone() }
+    }
+
+    /// Drops the work that may not hold for a tree in which these files differ.
+    pub(crate) fn forget(&self, changed: &[String]) {
+        let holds = |planned: &Planned| match &planned.state {
+            State::Ready(renderable) => !changed.iter().any(|file| renderable.is_affected_by(file)),
+            _ => false,
+        };
+        if let Some(mut memory) = self.memory() {
+            memory.retain(|_, expanded| expanded.sources.iter().all(holds));
+        }
+    }
+
+    fn memory(&self) -> Option<MutexGuard<'_, HashMap<String, Expanded>>> {
+        self.memory.as_ref().map(|memory| memory.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub(super) async fn expand(&self, subject: &Subject, tree: &Arc<Tree>, engine: &Engine) -> Expanded {
@@ -57,7 +82,7 @@ impl Context {
                         render: None,
                     };
                     let children = generated.applications.into_iter().map(edge).collect();
-                    Expanded { children, faults: generated.not_checked, ..Expanded::default() }
+                    Expanded { children, faults: generated.faults, ..Expanded::default() }
                 })
             }
         };
@@ -70,6 +95,10 @@ impl Context {
         tree: &Arc<Tree>,
         engine: &Engine,
     ) -> Result<Expanded, Diagnostic> {
+        let key = application.object().to_string();
+        if let Some(expanded) = self.memory().and_then(|memory| memory.get(&key).cloned()) {
+            return Ok(expanded);
+        }
         let (Self { checkout, options, .. }, tree, application) = (self.clone(), tree.clone(), application.clone());
         let prepare = move || {
             if application.sources().is_empty() {
@@ -92,6 +121,7 @@ impl Context {
             let is_in_repo = self.checkout.remotes.may_be(source.repo_url().unwrap_or_default());
             expanded.sources.push(Planned { source, state, is_in_repo, gave });
         }
+        self.memory().and_then(|mut memory| memory.insert(key, expanded.clone()));
         Ok(expanded)
     }
 }

@@ -29,6 +29,7 @@ pub(super) enum Subject {
     Set(ApplicationSet),
 }
 
+#[derive(Clone)]
 pub(super) struct Planned {
     pub(super) source: Source,
     pub(super) state: State,

@@ -8,10 +8,10 @@ use std::{
 
 use super::{definition::Location, renderable::Renderable, source::State};
 use crate::{
-    argocd::{Application, Source, is_overrides},
+    argocd::{Application, Source},
     diagnostic::{Diagnostic, Place, Report},
     render::Reads,
-    workspace::path::{clean, split},
+    workspace::path::clean,
 };
 
 #[derive(Default)]
@@ -155,21 +155,14 @@ impl ListedSource {
 
     /// `path` may also be a folder, as a submodule is.
     pub(crate) fn is_affected_by(&self, path: &str) -> bool {
-        let folder = self.source.path().and_then(|folder| clean("", folder));
-        let is_in_folder = || folder.as_ref().is_some_and(|folder| Path::new(path).starts_with(folder));
         match &self.state {
-            State::Ready(renderable) if renderable.pinned => false,
-            State::Ready(renderable) => {
-                let (reads, (parent, name), below) = (&renderable.reads, split(path), format!("{path}/"));
-                reads.is_affected_by(path)
-                    || reads.files.range(below.clone()..).next().is_some_and(|file| file.starts_with(&below))
-                    || (is_overrides(name) && folder.as_deref() == Some(parent))
-                    || (reads.fault.is_some() && is_in_folder())
-            }
+            State::Ready(renderable) => renderable.is_affected_by(path),
             State::NotChecked(_) | State::Broken(_) => {
+                let folder = self.source.path().and_then(|folder| clean("", folder));
                 let is_it =
                     |(lender, file): (Option<_>, _)| lender.is_some() && clean("", file).as_deref() == Some(path);
-                (self.is_in_repo && is_in_folder()) || self.source.value_files().any(is_it)
+                (self.is_in_repo && folder.is_some_and(|folder| Path::new(path).starts_with(folder)))
+                    || self.source.value_files().any(is_it)
             }
         }
     }

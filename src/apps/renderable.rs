@@ -1,16 +1,19 @@
 //! A source that the sidecar's own code can render, whether or not Argo CD would call the plugin for it.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use serde_json::Value;
 
 use super::{definition, options::not_checked, tree::Tree};
 use crate::{
-    argocd::App,
+    argocd::{App, is_overrides},
     diagnostic::{Diagnostic, Place, Report},
     pipeline::{Engine, Mode, Object, Request, Stats, Unfilled},
     render::{Reads, parameters, parameters::Applies},
-    workspace::Workspace,
+    workspace::{
+        Workspace,
+        path::{clean, split},
+    },
 };
 
 /// Who renders a source in Argo CD.
@@ -56,6 +59,17 @@ impl Renderable {
         let Some(unfilled) = output.unfilled else { return Err(faults) };
         faults.0.retain(|fault| !fault.places.iter().any(|place| matches!(place, Place::Field(_))));
         faults.or(unfilled)
+    }
+
+    /// Whether adding, changing or deleting a file of the repo can change the render. A submodule's folder counts too.
+    pub(super) fn is_affected_by(&self, path: &str) -> bool {
+        let (reads, (parent, name), below) = (&self.reads, split(path), format!("{path}/"));
+        let folder = clean("", self.app.source_path.as_deref().unwrap_or_default()).unwrap_or_default();
+        !self.pinned
+            && (reads.is_affected_by(path)
+                || reads.files.range(below.clone()..).next().is_some_and(|file| file.starts_with(&below))
+                || (is_overrides(name) && folder == parent)
+                || (reads.fault.is_some() && Path::new(path).starts_with(folder)))
     }
 
     /// Whether a render can give Applications, judged by the text that goes into it. It blocks.

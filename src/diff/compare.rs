@@ -5,7 +5,6 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{
     change::{AppChange, Diff},
     display::Literals,
-    objects,
     render::{Compared, Pair},
 };
 use crate::{
@@ -22,6 +21,7 @@ pub(crate) async fn compare(
     base: &str,
     engine: &Engine,
 ) -> Result<Diff, Report> {
+    let context = &context.remembering();
     let (checkout, base, tree) = (context.checkout.clone(), base.to_owned(), working.clone());
     let read_base = engine.workers().compute(move || {
         let commit = checkout.merge_base(&base)?;
@@ -30,17 +30,29 @@ pub(crate) async fn compare(
         Ok::<_, Report>((commit, earlier, changed))
     });
     let ((commit, earlier, changed), after) = tokio::try_join!(read_base, apps::list(context, scope, working, engine))?;
-    // The second listing waits for the first, so that it finds each unchanged app of apps in the render cache.
+    context.forget(&changed);
     let before = apps::list(context, scope, &earlier, engine).await?;
 
     let pairs = pairs(&before, &after).into_iter().filter(|pair| pair.may_differ(&changed));
-    let mut compared = each("Comparing apps", pairs, async |pair| pair.render(engine).await).await;
+    let compared = each("Rendering apps", pairs, async |pair| pair.compare(engine).await).await;
+    let mut compared = compared.into_iter().collect::<Result<Vec<_>, _>>()?;
     let (mut not_checked, mut faults) = (after.not_checked.clone(), after.faults_of_listing());
+    let mut literals = Literals::default();
     for app in &mut compared {
         not_checked.append(&mut app.not_checked);
         faults.append(&mut app.faults);
+        literals.append(&mut app.literals);
     }
-    let apps = engine.workers().compute(move || Ok::<_, Report>(changes(compared))).await?;
+    compared.retain(|app| !app.objects.is_empty() || app.note.is_some());
+
+    // An app of apps shows its children's inline values, so each diff needs the literals of every app.
+    let literals = Arc::new(literals);
+    let show = async |Compared { name, change, note, objects, .. }| {
+        let literals = literals.clone();
+        let changes = move || Ok::<_, Report>(objects.into_iter().map(|pair| pair.into_change(&literals)).collect());
+        engine.workers().compute(changes).await.map(|objects| AppChange { name, change, note, objects })
+    };
+    let apps = each("Comparing apps", compared, show).await.into_iter().collect::<Result<_, _>>()?;
     Ok(Diff { base: commit, apps, not_checked, faults })
 }
 
@@ -64,16 +76,4 @@ fn pairs<'a>(before: &'a Inventory, after: &'a Inventory) -> Vec<Pair<'a>> {
         pairs.extend(removed.map(|app| Pair { name: name.clone(), before: Some(app), after: None }));
     }
     pairs
-}
-
-fn changes(compared: Vec<Compared>) -> Vec<AppChange> {
-    let literals =
-        Literals::of(compared.iter().flat_map(|app| app.before.iter().chain(&app.after)).map(|it| &it.object));
-    let change = |Compared { name, change, note, before, after, .. }| AppChange {
-        name,
-        change,
-        note,
-        objects: objects::changes(before, after, &literals),
-    };
-    compared.into_iter().map(change).filter(|app| !app.objects.is_empty() || app.note.is_some()).collect()
 }

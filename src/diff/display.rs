@@ -16,7 +16,8 @@ const SHORTEST_LITERAL: usize = 6;
 /// The literal data of the Secrets in a comparison, line by line, longest first.
 ///
 /// An Application's inline values may be where that data comes from, so it is hidden there too.
-pub(super) struct Literals(Vec<String>);
+#[derive(Default)]
+pub(super) struct Literals(BTreeSet<(Reverse<usize>, String)>);
 
 impl Literals {
     pub(super) fn of<'a>(objects: impl Iterator<Item = &'a Value>) -> Self {
@@ -26,16 +27,23 @@ impl Literals {
             for form in decode(value).into_iter().chain([value.to_owned()]) {
                 let pieces = split(&form, &[]);
                 let found = texts(&pieces).into_iter().flat_map(str::lines).map(str::trim);
-                lines.extend(found.filter(|line| line.len() >= SHORTEST_LITERAL).map(str::to_owned));
+                lines.extend(
+                    found
+                        .filter(|line| line.len() >= SHORTEST_LITERAL)
+                        .map(|line| (Reverse(line.len()), line.to_owned())),
+                );
             }
         }
-        let mut lines = Vec::from_iter(lines);
-        lines.sort_by_key(|line| Reverse(line.len()));
         Self(lines)
     }
 
+    pub(super) fn append(&mut self, other: &mut Self) {
+        self.0.extend(std::mem::take(&mut other.0));
+    }
+
     fn hide(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, literal| text.replace(literal, HIDDEN))
+        let found = self.0.iter().filter(|(_, literal)| text.contains(literal));
+        found.fold(text.to_owned(), |text, (_, literal)| text.replace(literal, HIDDEN))
     }
 }
 

@@ -49,34 +49,43 @@ impl Rendered {
     }
 }
 
+/// One object that differs between the revisions.
+pub(super) struct ObjectPair {
+    id: Identity,
+    before: Option<Rendered>,
+    after: Option<Rendered>,
+}
+
 /// The first object of each list is the Application, and stays first. The rest are sorted by kind and name.
-pub(super) fn changes(before: Vec<Rendered>, after: Vec<Rendered>, literals: &Literals) -> Vec<ObjectChange> {
+pub(super) fn differing(before: Vec<Rendered>, after: Vec<Rendered>) -> Vec<ObjectPair> {
     let mut grouped = BTreeMap::<_, [Vec<_>; 2]>::new();
     for (side, objects) in [before, after].into_iter().enumerate() {
         for (index, rendered) in objects.into_iter().enumerate() {
             grouped.entry((index > 0, rendered.identity())).or_default()[side].push(rendered);
         }
     }
-    let mut changes = Vec::new();
+    let mut pairs = Vec::new();
     // Objects with a `generateName` can share an identity. They are paired in their order.
-    for ((_, id), [before, after]) in grouped {
-        for index in 0..before.len().max(after.len()) {
-            let (before, after) = (before.get(index), after.get(index));
-            if before.map(|it| &it.object) != after.map(|it| &it.object) {
-                let diff = unified(before, after, literals);
-                changes.push(ObjectChange { id: id.clone(), change: Change::between(&before, &after), diff });
+    for ((_, id), sides) in grouped {
+        let [mut earlier, mut later] = sides.map(Vec::into_iter);
+        for _ in 0..earlier.len().max(later.len()) {
+            let (before, after) = (earlier.next(), later.next());
+            if before.as_ref().map(|it| &it.object) != after.as_ref().map(|it| &it.object) {
+                pairs.push(ObjectPair { id: id.clone(), before, after });
             }
         }
     }
-    changes
+    pairs
 }
 
-fn unified(before: Option<&Rendered>, after: Option<&Rendered>, literals: &Literals) -> String {
-    let yaml = |rendered: Option<&Rendered>, earlier: Option<&Rendered>| {
-        let shown =
-            |it: &Rendered| display::object(&it.object, earlier.map(|it| &it.object), &it.generic_keys, literals);
-        rendered.map(|it| to_yaml(&shown(it))).unwrap_or_default()
-    };
-    let (before, after) = (yaml(before, None), yaml(after, before));
-    TextDiff::configure().timeout(SEARCH_TIME).diff_lines(&before, &after).unified_diff().to_string()
+impl ObjectPair {
+    pub(super) fn into_change(self, literals: &Literals) -> ObjectChange {
+        let yaml = |rendered: &Option<Rendered>, earlier: Option<&Value>| {
+            let shown = rendered.as_ref().map(|it| display::object(&it.object, earlier, &it.generic_keys, literals));
+            shown.as_ref().map(to_yaml).unwrap_or_default()
+        };
+        let (before, after) = (yaml(&self.before, None), yaml(&self.after, self.before.as_ref().map(|it| &it.object)));
+        let diff = TextDiff::configure().timeout(SEARCH_TIME).diff_lines(&before, &after).unified_diff().to_string();
+        ObjectChange { id: self.id, change: Change::between(&self.before, &self.after), diff }
+    }
 }

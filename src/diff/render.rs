@@ -2,7 +2,12 @@
 
 use serde_json::json;
 
-use super::{change::Change, objects::Rendered, random};
+use super::{
+    change::Change,
+    display::Literals,
+    objects::{ObjectPair, Rendered, differing},
+    random,
+};
 use crate::{
     apps::{Listed, ListedSource, Renderable, State},
     argocd::{API_GROUP, Application, Purpose},
@@ -21,15 +26,23 @@ pub(super) struct Pair<'a> {
     pub(super) after: Option<&'a Listed>,
 }
 
-/// The objects of a [`Pair`], each list starting with the Application itself.
+/// What differs in a [`Pair`]. It keeps no object that stays the same, since a change can touch every app.
 pub(super) struct Compared {
     pub(super) name: String,
     pub(super) change: Change,
     pub(super) note: Option<&'static str>,
-    pub(super) before: Vec<Rendered>,
-    pub(super) after: Vec<Rendered>,
+    pub(super) objects: Vec<ObjectPair>,
+    pub(super) literals: Literals,
     pub(super) not_checked: Vec<Diagnostic>,
     pub(super) faults: Vec<Diagnostic>,
+}
+
+/// One app's render at one revision.
+#[derive(Default)]
+struct Render {
+    objects: Vec<Rendered>,
+    /// Applications among the objects that the listing did not follow.
+    unlisted: Vec<Diagnostic>,
 }
 
 impl Pair<'_> {
@@ -41,37 +54,46 @@ impl Pair<'_> {
             || after.reads_any(changed)
     }
 
-    pub(super) async fn render(self, engine: &Engine) -> Compared {
-        let definition = |app: Option<&Listed>| Vec::from_iter(app.map(|app| definition(&app.application)));
-        let mut compared = Compared {
-            name: self.name.clone(),
-            change: Change::between(&self.before, &self.after),
-            note: None,
-            before: definition(self.before),
-            after: definition(self.after),
-            not_checked: self.after.or(self.before).map(Listed::not_checked).unwrap_or_default(),
-            faults: Vec::new(),
-        };
-        match self.objects(engine).await {
-            Ok((before, after)) => {
-                let is_followed = [self.before, self.after].iter().flatten().all(|app| app.not_checked().is_empty());
-                compared.note = before.is_none().then_some(FAILED_BEFORE).or((!is_followed).then_some(NOT_CHECKED));
-                compared.before.extend(before.into_iter().flatten());
-                compared.after.extend(after);
+    pub(super) async fn compare(self, engine: &Engine) -> Result<Compared, Report> {
+        let sides = [self.before, self.after];
+        let [mut before, mut after] = sides.map(|app| Vec::from_iter(app.map(|app| definition(&app.application))));
+        let skipped: Vec<_> = sides.into_iter().flatten().map(Listed::not_checked).collect();
+        let (mut not_checked, mut faults) = (skipped.concat(), Vec::new());
+        not_checked.dedup_by(|one, other| one.message == other.message);
+        let note = match self.render(engine).await {
+            Err(report) => {
+                faults = report.0;
+                Some(FAILS)
             }
-            Err(Report(faults)) => (compared.note, compared.faults) = (Some(FAILS), faults),
-        }
-        compared
+            // The objects of a source that only one revision can render would seem added or removed.
+            Ok(_) if skipped.first().map(Vec::len) != skipped.last().map(Vec::len) => Some(NOT_CHECKED),
+            Ok((earlier, later)) => {
+                let note = earlier.is_none().then_some(FAILED_BEFORE);
+                let note = note.or((!not_checked.is_empty()).then_some(NOT_CHECKED));
+                before.extend(earlier.into_iter().flatten());
+                after.extend(later.objects);
+                not_checked.extend(later.unlisted);
+                note
+            }
+        };
+        let (name, change) = (self.name, Change::between(&self.before, &self.after));
+        let pair_objects = move || {
+            let literals = Literals::of(before.iter().chain(&after).map(|it| &it.object));
+            Ok(Compared { name, change, note, objects: differing(before, after), literals, not_checked, faults })
+        };
+        engine.workers().compute(pair_objects).await
     }
 
-    /// The base's are `None` if it does not render.
+    /// The base's objects are `None` if it does not render.
     ///
     /// The base is rendered between the two renders of the working tree. So if a chart prints the time, and the base
     /// has another time than the first of them, then so has the second.
-    async fn objects(&self, engine: &Engine) -> Result<(Option<Vec<Rendered>>, Vec<Rendered>), Report> {
+    async fn render(&self, engine: &Engine) -> Result<(Option<Vec<Rendered>>, Render), Report> {
         let mut after = render(self.after, None, engine).await?;
-        let Ok(mut before) = render(self.before, None, engine).await else { return Ok((None, after)) };
-        if before.is_empty() || after.is_empty() || before == after {
+        let Ok(Render { objects: mut before, .. }) = render(self.before, None, engine).await else {
+            return Ok((None, after));
+        };
+        if before.is_empty() || after.objects.is_empty() || before == after.objects {
             return Ok((Some(before), after));
         }
         let [earlier, later] = [self.before, self.after].map(renderables);
@@ -83,7 +105,7 @@ impl Pair<'_> {
         let again = render(self.after, Some(Purpose::LocalDiff), engine).await?;
         let mask = move || {
             let inputs: Vec<_> = earlier.iter().flat_map(Renderable::input_texts).collect();
-            random::mask(&mut before, &mut after, &again, &inputs);
+            random::mask(&mut before, &mut after.objects, &again.objects, &inputs);
             Ok((Some(before), after))
         };
         engine.workers().compute(mask).await
@@ -94,8 +116,8 @@ fn renderables(app: Option<&Listed>) -> Vec<Renderable> {
     app.iter().flat_map(|app| &app.sources).filter_map(ListedSource::renderable).cloned().collect()
 }
 
-async fn render(app: Option<&Listed>, purpose: Option<Purpose>, engine: &Engine) -> Result<Vec<Rendered>, Report> {
-    let (mut objects, mut faults) = (Vec::new(), Report::default());
+async fn render(app: Option<&Listed>, purpose: Option<Purpose>, engine: &Engine) -> Result<Render, Report> {
+    let (mut render, mut faults) = (Render::default(), Report::default());
     for (app, source) in app.into_iter().flat_map(|app| app.sources.iter().map(move |source| (app, source))) {
         let rendered = match &source.state {
             // The listing has reported this fault already.
@@ -106,17 +128,20 @@ async fn render(app: Option<&Listed>, purpose: Option<Purpose>, engine: &Engine)
                 let mut renderable = renderable.clone();
                 renderable.app.purpose = purpose.unwrap_or(renderable.app.purpose);
                 match renderable.render(engine).await {
-                    Ok(unfilled) => engine.workers().compute(move || Rendered::all(&unfilled)).await,
+                    Ok(unfilled) => {
+                        render.unlisted.extend(renderable.unlisted_apps(&unfilled).map(|why| app.blame(source, &why)));
+                        engine.workers().compute(move || Rendered::all(&unfilled)).await
+                    }
                     Err(faults) => Err(faults),
                 }
             }
         };
         match rendered {
-            Ok(rendered) => objects.extend(rendered),
+            Ok(rendered) => render.objects.extend(rendered),
             Err(report) => faults.0.extend(report.0.iter().map(|fault| app.blame(source, fault))),
         }
     }
-    faults.or(objects)
+    faults.or(render)
 }
 
 /// The parts of an Application that its author writes. A copy from a cluster has many more.

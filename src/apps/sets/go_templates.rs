@@ -15,6 +15,7 @@ use super::{
     parameters::items,
 };
 use crate::{
+    apps::options::not_checked,
     diagnostic::{Diagnostic, Kind},
     manifest::{self, scalar::decode_base64},
     render::tool::{Run, Tools},
@@ -122,6 +123,10 @@ fn explain(fault: Diagnostic, texts: &[String]) -> Diagnostic {
         Some(format!(" at `{}`", texts.get(number)?.lines().nth(line.checked_sub(1)?)?.trim()))
     });
     let cause = CAUSE.captures(&fault.message).map_or(fault.message.clone(), |found| found[1].to_owned());
+    if cause.contains("wrong number of args for include") {
+        let why = format!("avp cannot follow the arguments of slugify or normalize{}", line.unwrap_or_default());
+        return not_checked(why, "write slugify's length as a number, and its switch as true or false");
+    }
     Diagnostic::input(format!("a Go template fails{}: {cause}", line.unwrap_or_default()))
         .help("correct the template, or the parameters that the generators give it")
 }

@@ -30,6 +30,7 @@ use super::{
 };
 use crate::{
     argocd::{API_GROUP, Application, ApplicationSet},
+    cluster::ObjectName,
     diagnostic::Diagnostic,
     manifest,
     pipeline::Engine,
@@ -47,11 +48,11 @@ pub(super) struct Inputs {
 pub(super) struct Generated {
     /// Each with the files that its parameters came from.
     pub(super) applications: Vec<(Application, Vec<String>)>,
-    /// One for each generator that cannot be followed.
-    pub(super) not_checked: Vec<Diagnostic>,
+    /// One for each generator that cannot be followed, and for each Application that Kubernetes would refuse.
+    pub(super) faults: Vec<Diagnostic>,
 }
 
-/// As in the controller, any fault leaves the whole set without Applications.
+/// As in the controller, a fault of a generator or a template leaves the whole set without Applications.
 pub(super) async fn generate(set: &ApplicationSet, inputs: Inputs, engine: &Engine) -> Result<Generated, Diagnostic> {
     loop {
         let (own_set, own_inputs) = (set.clone(), inputs.clone());
@@ -83,13 +84,21 @@ fn applications(set: &ApplicationSet, inputs: &Inputs, templates: &Templates<'_>
         });
         match made {
             Err(Stop::Fault(fault)) if fault.code == Some(NOT_CHECKED) => {
-                generated.not_checked.push(fault);
+                generated.faults.push(fault);
                 Ok(Vec::new())
             }
             made => made,
         }
     }))?;
-    generated.applications = made.into_iter().flatten().collect();
+    for (application, files) in made.into_iter().flatten() {
+        match ObjectName::new("default", application.name()) {
+            Some(_) => generated.applications.push((application, files)),
+            None => generated.faults.push(
+                Diagnostic::input(format!("it gives the name {:?}, which Kubernetes refuses", application.name()))
+                    .help("use lower-case letters, digits, '-' and '.', as `normalize` and path.basenameNormalized do"),
+            ),
+        }
+    }
     options.check_count(generated.applications.len(), "its generators give")?;
     Ok(generated)
 }
