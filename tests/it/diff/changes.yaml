@@ -1,0 +1,96 @@
+# Cases for ../apps/scenario.rs, on ../apps/monorepo.yaml.
+- about: a comment and a file that no app reads are no change
+  edit: {README.md: text, envs/dev.yaml: "replicas: 1 # one", mail.yaml: ["\n", "\r\n"]}
+  args: diff --base HEAD --exit-code --strict
+  stdout: ""
+- about: one app's values
+  edit: {envs/prod.yaml: ["3", "4"]}
+  args: diff --base HEAD --exit-code
+  code: 1
+  stdout: |
+    # web-prod: changed
+    --- a/web-prod/Deployment/web
+    +++ b/web-prod/Deployment/web
+    @@ -3,4 +3,4 @@
+     metadata:
+       name: web
+     spec:
+    -  replicas: 3
+    +  replicas: 4
+- about: a shared chart, a lent values file and a kustomization
+  edit:
+    web/templates/web.yaml: ["kind: Deployment", "kind: StatefulSet"]
+    envs/mail.yaml: "host: other"
+    tools/dns/config.yaml: [example.com, example.org]
+  args: diff --base v1.0.0 --name-only
+  stdout: "dns\nmail\nweb-dev\nweb-prod\n"
+- about: apps that a set and a chart add and remove
+  edit:
+    tools/backup/secret.yaml: null
+    tools/ntp/a.yaml: "{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Service, metadata: {name: ntp, namespace: time}}]}"
+    argocd/values.yaml: ["dev, ", ""]
+  args: diff --base HEAD
+  shows:
+    - "# backup: removed\n--- a/backup/Application/argocd/backup\n+++ /dev/null"
+    - "-  key: \"<path:backup#key>\""
+    - "# ntp: added"
+    - "--- /dev/null\n+++ b/ntp/Service/time/ntp"
+    - "# root: changed\n--- a/root/Application/argocd/web-dev"
+    - "# web-dev: removed"
+  lacks: [web-prod, dns]
+- about: a change to the Application alone, whose login is not printed
+  edit: {root.yaml: ["https://", "https://me:hunter2@"], mail.yaml: ["project: shop", "project: admin"]}
+  args: diff --base HEAD
+  shows: ["-  project: shop\n+  project: admin", "https://***@git.example.com"]
+  lacks: [hunter2, Secret/mail]
+- about: an override file of Image Updater
+  edit: {web/.argocd-source-web-dev.yaml: "plugin: {parameters: [{name: parameters, map: {replicas: '5'}}]}"}
+  args: diff --base HEAD
+  shows: ["+  replicas: 5"]
+  lacks: [web-prod]
+- about: an app that is pinned to a tag does not follow the working tree
+  base: {mail.yaml: ["path: mail-extras", "path: mail-extras, targetRevision: v1.0.0"]}
+  edit: {mail-extras/a.yaml: [extras, other]}
+  args: diff --base HEAD --strict
+  stdout: ""
+- about: a broken app hides no other
+  edit: {envs/prod.yaml: "password: null", tools/dns/config.yaml: [example.com, example.org]}
+  args: diff --base HEAD
+  code: 1
+  shows: ["+  zone: example.org", "# web-prod: changed\n# It does not render", "error: Application web-prod: "]
+  lacks: [/dev/null]
+- about: the fix of a broken app is no fault
+  base: {envs/prod.yaml: "password: null"}
+  edit: {envs/prod.yaml: "replicas: 3"}
+  args: diff --base HEAD
+  shows: ["# It did not render at the base", "+  replicas: 3"]
+- about: the apps of a broken chart or file are not taken for removed
+  edit: {argocd/templates/web.yaml: "{{ fail `broken` }}", mail.yaml: "kind: Application\nspec: ["}
+  args: diff --base HEAD
+  code: 1
+  shows: ["error: Application root: ", mail.yaml]
+  lacks: [removed]
+- about: an app of another repo is named only when it changes
+  base: &far
+    far.yaml: "{kind: Application, metadata: {name: far}, spec: {source: {repoURL: 'https://example.com/far', path: ., targetRevision: a}}}"
+  edit: {envs/dev.yaml: ["1", "2"]}
+  args: diff --base HEAD --strict
+  lacks: [far]
+- about: and then fails under --strict
+  base: *far
+  edit: {far.yaml: ["targetRevision: a", "targetRevision: b"]}
+  args: diff --base HEAD --strict
+  code: 1
+  shows: ["+    targetRevision: b", "# A source cannot be rendered", "error: not checked: Application far"]
+- about: an app that is pinned to a tag that the clone lacks has not lost its objects
+  edit: {mail.yaml: ["path: mail-extras", "path: mail-extras, targetRevision: v2.0.0"]}
+  args: diff --base HEAD
+  shows: ["targetRevision: v2.0.0", "warning: not checked: Application mail"]
+  lacks: [/dev/null]
+- about: text from the repo stays text in Markdown
+  edit:
+    odd.yaml: '{kind: Application, metadata: {name: "`<img src=x>\n# @all"}, spec: {source: {path: odd}}}'
+    odd/a.yaml: '{apiVersion: v1, kind: ConfigMap, metadata: {name: "a\n```"}, data: {a: "x\n````\n<b>\n", b: "\e[2J\r```"}}'
+  args: diff --base HEAD --format markdown
+  shows: ["## Apps: 1 added, 0 removed, 0 changed", "### `` `<img src=x>\uFFFD# @all ``: added", "\n`````diff\n", "\n`````\n"]
+  lacks: ["\n# @all", "\n```\n", "\e", "\r"]
