@@ -117,7 +117,7 @@ fn application(
     let mut object = json!({"apiVersion": api_version, "kind": "Application", "metadata": metadata, "spec": spec});
     if let Some(patch) = patch.as_ref().and_then(Value::as_str) {
         match manifest::each_document(patch, "templatePatch", &Default::default()).next().transpose()? {
-            Some(patch @ Value::Object(_)) => json_patch::merge(&mut object, &patch),
+            Some(patch @ Value::Object(_)) => apply_patch(&mut object, &patch)?,
             Some(_) => {
                 return Err(Diagnostic::input("templatePatch gives no mapping").help("start it with spec:").into());
             }
@@ -128,6 +128,21 @@ fn application(
     let fixed = json!({"metadata": {"namespace": set.namespace()}, "spec": {"project": spec["project"]}});
     json_patch::merge(&mut object, &fixed);
     Ok(set.application(object))
+}
+
+/// The controller makes a strategic merge. For an Application that is a plain one, except that it knows no schema for
+/// what lies in `valuesObject`, and so fails where it would have to merge two mappings or lists there.
+fn apply_patch(object: &mut Value, patch: &Value) -> Result<(), Diagnostic> {
+    let [own, patched] = [&*object, patch].map(|it| &it["spec"]["source"]["helm"]["valuesObject"]);
+    let clashes = |(key, value): &(&String, &Value)| {
+        matches!((&own[key], value), (Value::Object(_), Value::Object(_)) | (Value::Array(_), Value::Array(_)))
+    };
+    if let Some((key, _)) = patched.as_object().into_iter().flatten().find(clashes) {
+        return Err(Diagnostic::input(format!("Argo CD cannot merge templatePatch into {key:?} of helm.valuesObject"))
+            .help("set that value in only one of the template and the patch"));
+    }
+    json_patch::merge(object, patch);
+    Ok(())
 }
 
 /// A generator's own template wins over the set's, field by field, except where it is empty.

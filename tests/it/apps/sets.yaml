@@ -292,8 +292,8 @@ cases:
             generators:
               - matrix:
                   generators:
-                    - list: {elements: [{app: a, db: {host: h, port: 1}, active: true}, {app: b}]}
-                    - list: {elements: [{env: prod}, {env: dev}]}
+                    - list: {elements: [{app: a, active: true}, {app: b}]}
+                    - list: {elements: [{env: prod, db: {host: h, port: 1}}, {env: dev}]}
               - list: {elements: [{app: a, env: prod, db: {port: 2}, active: false}, {app: c, env: prod}]}
     name: "{{ .app }}-{{ .env }}"
     probes: ["{{ toJson . }}"]
@@ -316,7 +316,7 @@ cases:
       generators: [list: {elements: [{app: a, auto: true, files: [x.yaml, z.yaml]}, {app: b, auto: false, files: [w.yaml]}]}]
       template:
         metadata: {labels: {kept: "1", dropped: "1"}}
-        spec: {source: {helm: {releaseName: r, valueFiles: [old.yaml], valuesObject: {a: {b: 1}}}}}
+        spec: {source: {helm: {releaseName: r, valueFiles: [old.yaml], valuesObject: {a: 1, kept: {b: 1}}}}}
       templatePatch: |
         metadata:
           labels: {dropped: null, added: {{ .app }}}
@@ -324,7 +324,7 @@ cases:
           project: other
           source:
             helm:
-              valuesObject: {a: {c: 2}}
+              valuesObject: {a: 2, added: {c: 2}}
               valueFiles:
               {{- range .files }}
                 - {{ . }}
@@ -334,6 +334,22 @@ cases:
         {{- end }}
     name: "{{ .app }}"
     gives: 2
+  go-patch-nested-values:
+    spec:
+      goTemplate: true
+      generators: [list: {elements: [{app: a}]}]
+      template: {spec: {source: {helm: {valuesObject: {image: {name: web}}}}}}
+      templatePatch: "spec: {source: {helm: {valuesObject: {image: {tag: {{ .app }}}}}}}"
+    name: "{{ .app }}"
+    gives: cannot merge templatePatch into "image"
+  go-patch-values-list:
+    spec:
+      goTemplate: true
+      generators: [list: {elements: [{app: a}]}]
+      template: {spec: {source: {helm: {valuesObject: {hosts: [one]}}}}}
+      templatePatch: "spec: {source: {helm: {valuesObject: {hosts: [{{ .app }}]}}}}"
+    name: "{{ .app }}"
+    gives: cannot merge templatePatch into "hosts"
   go-patch-broken:
     spec: {goTemplate: true, generators: [list: {elements: [{app: a}]}], templatePatch: "spec: [{{ .app }}"}
     name: "{{ .app }}"
