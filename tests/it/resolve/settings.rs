@@ -49,6 +49,20 @@ fn the_charts_json_outranks_the_environment_in_the_sidecar_and_in_a_plugins_comm
 }
 
 #[test]
+fn a_policy_that_the_settings_secret_names_binds_a_plugins_command() {
+    let cluster = Cluster::shared();
+    let namespace = cluster.namespace("argocd");
+    let policy = write(temp_dir().keep().join("policy.yaml"), "{version: 1, rules: []}");
+    cluster.put_secret(&namespace, "settings", &[("AVP_POLICY", policy.to_str().unwrap())]);
+    cluster.put_secret(&namespace, "db", &[("password", CANARY)]);
+    let own = plugin(json!({"generate": {"command": ["argocd-vault-plugin", "generate", "."]}}));
+    let sidecar = Sidecar::avp().kubernetes(&cluster.secret_reader(&namespace).kubeconfig, &namespace);
+    let sidecar = sidecar.plugin_yaml(&own).args(["-s", "settings"]).start();
+    let status = sidecar.client("own").generate(&upload(&["<path:db#password>"])).unwrap_err();
+    assert_says(status.message(), &["the policy does not allow"]);
+}
+
+#[test]
 fn upstreams_name_takes_its_flags_and_logs_no_value() {
     let cluster = Cluster::shared();
     let namespace = cluster.namespace("argocd");
