@@ -263,7 +263,8 @@ async fn secrets_files_answer_for_a_named_store_with_or_without_a_policy() {
 async fn a_namespace_reads_only_what_targets_allow_even_in_audit_mode_and_nothing_without_a_policy() {
     let targets = "{version: 1, mode: audit, rules: [{targets: [team], allow: ['{namespace}:*', 'argocd-*']}]}";
     for (policy, namespace, read) in [(Some(targets), "team", 1), (Some(targets), "argocd", 0), (None, "team", 0)] {
-        let access = Setup::new(&[], policy).await.resolver.access(Reader::Namespace(namespace)).await.unwrap();
+        let setup = Setup::new(&[], policy).await;
+        let access = setup.resolver.access(Reader::Namespace(namespace)).await.unwrap();
         let references = references(&["team:db#password", "db#password", "argocd-secret#server.secretkey"]);
         let resolution = access.authorise(&Vec::from_iter(&references), None).await.read(&ReadCache::default()).await;
         assert_eq!((resolution.reads, resolution.faults.0.len()), (read, 3 - read), "{namespace}");
