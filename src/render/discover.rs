@@ -45,10 +45,6 @@ pub(crate) fn discover(workspace: &Workspace, app: &App) -> Option<Claim> {
     find(workspace, app).unwrap_or_else(|report| Some(Claim::Undecided(report)))
 }
 
-pub(crate) fn needs_avp(workspace: &Workspace, app: &App) -> Option<String> {
-    discover(workspace, app).map(|claim| claim.to_string())
-}
-
 fn find(workspace: &Workspace, app: &App) -> Result<Option<Claim>, Report> {
     if let Some((name, _)) = app.env.iter().find(|(_, value)| mentions(value.as_bytes())) {
         return Ok(Some(Claim::Variable(name.clone())));

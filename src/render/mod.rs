@@ -19,9 +19,8 @@ mod step;
 mod tests;
 pub(crate) mod tool;
 
-#[allow(unused_imports)]
 pub(crate) use self::{
-    discover::{Claim, discover, needs_avp},
+    discover::{Claim, discover},
     inputs::Inputs,
     kustomize::KUSTOMIZATIONS,
     plan::{chosen_kind, kind, parameters_for},

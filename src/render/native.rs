@@ -17,12 +17,9 @@ pub(crate) const OTHER_REPO: Code = Code("values-in-other-repo");
 /// A field has no parameter, or a value that none can hold.
 pub(crate) const NO_PARAMETER: Code = Code("no-such-parameter");
 
-/// Each block of a source, the kind of app that it forces, and that kind's `sourceType`.
-const BLOCKS: [(&str, Applies, &str); 3] = [
-    ("helm", Applies::Helm, "Helm"),
-    ("kustomize", Applies::Kustomize, "Kustomize"),
-    ("directory", Applies::Plain, "Directory"),
-];
+/// Each block of a source, and the kind of app that it forces.
+const BLOCKS: [(&str, Applies); 3] =
+    [("helm", Applies::Helm), ("kustomize", Applies::Kustomize), ("directory", Applies::Plain)];
 
 /// Converts `source`, which is a whole `spec.source`.
 ///
@@ -40,9 +37,9 @@ pub(crate) fn parameters(source: &Value, refs: &[&str], found: Applies) -> Resul
     }
     match blocks[..] {
         [] => {}
-        [(name, forced, source_type)] => {
+        [(name, forced)] => {
             if forced != kind {
-                converter.text(key::SOURCE_TYPE, source_type.to_owned());
+                converter.made.push(source_type(forced));
             }
             kind = forced;
             converter.block(name, &source[name], kind);
@@ -51,9 +48,29 @@ pub(crate) fn parameters(source: &Value, refs: &[&str], found: Applies) -> Resul
     }
     // A plugin reads subfolders by default, and Argo CD does not.
     if kind == Applies::Plain && source["directory"]["recurse"] != true {
-        converter.made.push(Parameter { string: Some("false".into()), ..named(key::RECURSE.name) });
+        converter.made.push(key::RECURSE.switched(false));
     }
     converter.faults.or(converter.made)
+}
+
+/// The parameter that makes an app of this kind, whatever its folder holds.
+pub(crate) fn source_type(kind: Applies) -> Parameter {
+    let name = match kind {
+        Applies::Helm => "Helm",
+        Applies::Kustomize => "Kustomize",
+        Applies::Plain | Applies::All => "Directory",
+    };
+    Parameter { string: Some(name.to_owned()), ..named(key::SOURCE_TYPE.name) }
+}
+
+/// The field of a native block that a parameter comes from.
+pub(crate) fn field_of(parameter: &str) -> &str {
+    let jsonnet = [key::EXT_VARS.name, key::CODE_EXT_VARS.name, key::TLAS.name, key::CODE_TLAS.name, key::LIBS.name];
+    match parameter {
+        _ if parameter == key::STRING_PARAMETERS.name => key::PARAMETERS.name,
+        _ if jsonnet.contains(&parameter) => "jsonnet",
+        _ => parameter,
+    }
 }
 
 struct Converter<'a> {

@@ -10,26 +10,26 @@ pub(crate) mod path;
 mod scratch;
 mod snapshot;
 mod trace;
+mod tree;
 mod walk;
 
 use std::{
-    ffi::OsString,
-    fs, io,
-    io::Read,
-    os::unix::fs::PermissionsExt,
+    collections::BTreeMap,
+    io::{self, Read},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
-use self::trace::Access;
 pub(crate) use self::{
     archive::Archive,
     path::RepoPath,
     scratch::Scratch,
     snapshot::{Item, Snapshot},
     trace::Trace,
+    tree::Node,
     walk::Links,
 };
+use self::{trace::Access, tree::Tree};
 use crate::{
     diagnostic::{Code, Diagnostic},
     limits::Limits,
@@ -42,18 +42,6 @@ pub(crate) const UPLOADS: &str = "_cmp_server";
 pub(crate) const NOT_UPLOADED: Code = Code("not-uploaded");
 /// Linux gives up after as many.
 const MOST_LINKS: usize = 40;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Node {
-    File { size: u64, mode: u32 },
-    Folder,
-    Link(String),
-}
-
-enum Tree {
-    Upload(Archive),
-    Disk(PathBuf),
-}
 
 #[derive(Clone)]
 pub(crate) struct Workspace {
@@ -115,6 +103,11 @@ impl Workspace {
         }
     }
 
+    /// The same repo as it would be if these files, which it has, held other text.
+    pub(crate) fn with_texts(&self, texts: BTreeMap<String, String>) -> Self {
+        Self { tree: Arc::new(Tree::Edited(self.tree.clone(), texts)), ..self.clone() }
+    }
+
     /// The same repo, for the app in another folder.
     pub(crate) fn for_app(&self, app: &str) -> Result<Self, Diagnostic> {
         let missing = || Diagnostic::input(format!("the repo has no folder {app:?}")).help("correct spec.source.path");
@@ -142,10 +135,8 @@ impl Workspace {
 
     /// The last name of the app's folder, even where that is a checkout's root.
     pub(crate) fn app_name(&self) -> String {
-        match &*self.tree {
-            Tree::Disk(root) if self.app.0.is_empty() => {
-                root.file_name().unwrap_or_default().to_string_lossy().into_owned()
-            }
+        match self.tree.folder_on_disk() {
+            Some(root) if self.app.0.is_empty() => root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             _ => self.app.file_name().to_owned(),
         }
     }
@@ -226,10 +217,7 @@ impl Workspace {
     }
 
     fn below_root<'a>(&self, absolute: &'a Path) -> Option<&'a Path> {
-        match &*self.tree {
-            Tree::Disk(root) => absolute.strip_prefix(root).ok(),
-            Tree::Upload(_) => None,
-        }
+        absolute.strip_prefix(self.tree.folder_on_disk()?).ok()
     }
 
     pub(crate) fn is_folder(&self, path: &RepoPath) -> bool {
@@ -255,40 +243,19 @@ impl Workspace {
     pub(crate) fn open(&self, file: &RepoPath) -> Result<Box<dyn Read + '_>, Diagnostic> {
         still_awaited()?;
         self.note(Access::Read, &file.0);
-        let name = self.in_tree(file)?;
-        match &*self.tree {
-            Tree::Upload(archive) => archive.open(name).map(|reader| Box::new(reader) as _),
-            Tree::Disk(root) => fs::File::open(root.join(name)).map(|reader| Box::new(reader) as _),
-        }
-        .map_err(|error| unreadable(file, &error))
+        self.tree.open(self.in_tree(file)?).map_err(|error| unreadable(file, &error))
     }
 
     fn node(&self, path: &RepoPath) -> Result<Option<Node>, Diagnostic> {
         if path::below(&path.0, &self.top).is_some_and(|rest| !rest.is_empty()) {
             return Ok(Some(Node::Folder));
         }
-        let name = self.in_tree(path)?;
-        match &*self.tree {
-            Tree::Upload(archive) => Ok(archive.node(name)),
-            Tree::Disk(root) => match node_on_disk(&root.join(name)) {
-                Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                    Ok(None)
-                }
-                other => other.map_err(|error| unreadable(path, &error)),
-            },
-        }
+        self.tree.node(self.in_tree(path)?).map_err(|error| unreadable(path, &error))
     }
 
     /// The names in a folder, sorted.
     fn names(&self, folder: &RepoPath) -> Result<Vec<String>, Diagnostic> {
-        let name = self.in_tree(folder)?;
-        let mut names = match &*self.tree {
-            Tree::Upload(archive) => archive.names(name).to_vec(),
-            Tree::Disk(root) => fs::read_dir(root.join(name))
-                .and_then(|entries| entries.map(|entry| utf8(entry?.file_name())).collect())
-                .map(|names: Vec<_>| names.into_iter().filter(|name| name != ".git").collect())
-                .map_err(|error| unreadable(folder, &error))?,
-        };
+        let mut names = self.tree.names(self.in_tree(folder)?).map_err(|error| unreadable(folder, &error))?;
         names.sort_unstable();
         Ok(names)
     }
@@ -303,22 +270,6 @@ pub(crate) fn checkout(file: &Path) -> io::Result<PathBuf> {
 
 pub(crate) fn git_root(canonical: &Path) -> Option<&Path> {
     canonical.ancestors().find(|folder| folder.join(".git").exists())
-}
-
-/// Any other spelling would name no file, and so leave one out of the render.
-fn utf8(name: OsString) -> io::Result<String> {
-    name.into_string().map_err(|name| io::Error::other(format!("the name {name:?} is not UTF-8, so rename it")))
-}
-
-fn node_on_disk(path: &Path) -> io::Result<Option<Node>> {
-    let metadata = path.symlink_metadata()?;
-    Ok(if metadata.is_symlink() {
-        Some(Node::Link(path.read_link()?.to_string_lossy().into_owned()))
-    } else if metadata.is_dir() {
-        Some(Node::Folder)
-    } else {
-        metadata.is_file().then(|| Node::File { size: metadata.len(), mode: metadata.permissions().mode() })
-    })
 }
 
 /// The relative path that a stack of names spells.

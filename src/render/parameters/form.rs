@@ -105,6 +105,12 @@ impl<F> Key<F> {
     }
 }
 
+impl Key<Switch> {
+    pub(crate) fn switched(self, is_on: bool) -> Parameter {
+        Parameter { name: self.name.to_owned(), string: Some(is_on.to_string()), ..Parameter::default() }
+    }
+}
+
 impl Known {
     pub(crate) fn is_for(&self, kind: Applies) -> bool {
         [kind, Applies::All].contains(&self.applies) || (self.applies, kind) == (Applies::Kustomize, Applies::Helm)
