@@ -94,7 +94,7 @@ impl Tools {
             limits,
             work_folder,
             env: names.filter_map(|&name| Some((name.to_owned(), settings.get(name)?.to_owned()))).collect(),
-            landlock: settings.switch("AVP_LANDLOCK")?.unwrap_or(true) && trust == Trust::Tenant,
+            landlock: settings.value::<bool>("AVP_LANDLOCK")? && trust == Trust::Tenant,
         })
     }
 

@@ -24,9 +24,6 @@ use crate::{
     workspace::Scratch,
 };
 
-const DEFAULT_CACHE_SIZE: u64 = 16 << 20;
-/// A version can be pushed again, so even a pinned chart expires.
-const DEFAULT_TTL: Duration = Duration::from_secs(3600);
 /// The cache accepts no lifetime over 1,000 years.
 const LONGEST_TTL: Duration = Duration::from_secs(3600 * 24 * 365 * 100);
 
@@ -51,10 +48,10 @@ pub(crate) struct Fetcher {
 
 impl Fetcher {
     pub(crate) fn new(settings: &Settings) -> Result<Self, Diagnostic> {
-        let ttl = settings.parse::<humantime::Duration>("AVP_DEPENDENCY_CACHE_TTL", "a duration, such as 1h")?;
+        let ttl = settings.value::<humantime::Duration>("AVP_DEPENDENCY_CACHE_TTL")?;
         let cache = Cache::builder()
-            .max_capacity(settings.size("AVP_DEPENDENCY_CACHE_SIZE")?.unwrap_or(DEFAULT_CACHE_SIZE))
-            .time_to_live(ttl.map_or(DEFAULT_TTL, Into::into).min(LONGEST_TTL))
+            .max_capacity(settings.value("AVP_DEPENDENCY_CACHE_SIZE")?)
+            .time_to_live(LONGEST_TTL.min(ttl.into()))
             .eviction_policy(EvictionPolicy::lru())
             .weigher(|_, chart: &Package| chart.bytes.len().try_into().unwrap_or(u32::MAX));
         Ok(Self {

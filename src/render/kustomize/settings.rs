@@ -13,18 +13,10 @@ pub(crate) struct KustomizeSettings {
 
 impl KustomizeSettings {
     pub(crate) fn read(settings: &Settings) -> Result<Self, Diagnostic> {
-        let loads_from_repo = match settings.get("AVP_KUSTOMIZE_LOAD_RESTRICTOR") {
-            None | Some("folder") => false,
-            Some("repo") => true,
-            Some(_) => {
-                let fault = Diagnostic::config("the setting AVP_KUSTOMIZE_LOAD_RESTRICTOR is not valid");
-                return Err(fault.help("it must be folder or repo"));
-            }
-        };
         Ok(Self {
-            remote: settings.switch("AVP_KUSTOMIZE_REMOTE")?.unwrap_or(true),
-            helm: settings.switch("AVP_KUSTOMIZE_HELM")?.unwrap_or(false),
-            loads_from_repo,
+            remote: settings.value("AVP_KUSTOMIZE_REMOTE")?,
+            helm: settings.value("AVP_KUSTOMIZE_HELM")?,
+            loads_from_repo: settings.value::<String>("AVP_KUSTOMIZE_LOAD_RESTRICTOR")? == "repo",
             git: GitLogins::read(settings),
         })
     }
