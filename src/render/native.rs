@@ -8,14 +8,9 @@ use serde_json::Value;
 use super::parameters::{self as key, Applies, Entries, Items, Key, Shape, Text, lookup};
 use crate::{
     argocd::{App, Parameter},
-    diagnostic::{Code, Diagnostic, Report},
+    diagnostic::{Diagnostic, Report},
     manifest::to_yaml,
 };
-
-/// A file is in another source than the one that the plugin gets.
-pub(crate) const OTHER_REPO: Code = Code("values-in-other-repo");
-/// A field has no parameter, or a value that none can hold.
-pub(crate) const NO_PARAMETER: Code = Code("no-such-parameter");
 
 /// Each block of a source, and the kind of app that it forces.
 const BLOCKS: [(&str, Applies); 3] =
@@ -174,7 +169,7 @@ impl Converter<'_> {
             Some((source, _)) if !variable(source) => {
                 let fault =
                     Diagnostic::input(format!("{name} is in another repo, and Argo CD sends a plugin only one"));
-                self.faults.push(fault.code(OTHER_REPO).help("keep all of the app's values files in one repo"));
+                self.faults.push(fault.help("keep all of the app's values files in one repo"));
                 name.to_owned()
             }
             _ if name.contains("://") => {
@@ -203,7 +198,7 @@ impl Converter<'_> {
     }
 
     fn refuse(&mut self, message: String, help: &str) {
-        self.faults.push(Diagnostic::input(message).code(NO_PARAMETER).help(help));
+        self.faults.push(Diagnostic::input(message).help(help));
     }
 }
 

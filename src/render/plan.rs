@@ -88,7 +88,7 @@ impl Plan {
         self.steps.iter().flat_map(|step| step.repositories()).collect()
     }
 
-    /// The first address that [`Self::run`] asks.
+    /// The first address that [`Self::run_with`] asks.
     pub(crate) fn remote_resource(&self) -> Option<String> {
         self.steps.iter().find_map(|step| step.remote_resource())
     }
@@ -132,11 +132,7 @@ impl Plan {
         hashed.await
     }
 
-    /// Renders with the values as they are written, even if the app asks for `fillValues`.
-    pub(crate) async fn run(self, renderer: &Renderer) -> Result<Vec<Stream>, Report> {
-        self.run_with(renderer, None).await
-    }
-
+    /// With no `rewrite`, Helm gets the values as they are written, even if the app asks for `fillValues`.
     pub(crate) async fn run_with<'a>(
         self,
         renderer: &'a Renderer,

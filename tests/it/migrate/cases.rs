@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs};
 
 use serde::Deserialize;
 
-use super::{charts, migrate, repo};
+use super::{charts, data, migrate, repo};
 use crate::support::{Run, command};
 
 const FILE: &str = "argocd/web.yaml";
@@ -39,7 +39,7 @@ impl Case {
 
 fn run(cases: &str, code: i32) {
     let (charts, mut failures) = (charts(), Vec::new());
-    for case in serde_yaml::from_str::<Vec<Case>>(cases).unwrap() {
+    for case in serde_yaml::from_str::<Vec<Case>>(&data(cases)).unwrap() {
         let (repo, [before, after]) = (repo(), ['-', '+'].map(|mark| case.side(mark, charts.url())));
         case.files.iter().for_each(|(name, text)| _ = repo.write(name, text));
         let read = || fs::read_to_string(repo.path().join(FILE)).unwrap();
@@ -72,15 +72,15 @@ fn run(cases: &str, code: i32) {
 
 #[test]
 fn each_kind_of_app_is_rewritten_and_every_other_byte_stays() {
-    run(include_str!("rewritten.yaml"), 0);
+    run("rewritten.yaml", 0);
 }
 
 #[test]
 fn children_sets_and_paths_are_rewritten() {
-    run(include_str!("related.yaml"), 0);
+    run("related.yaml", 0);
 }
 
 #[test]
 fn what_cannot_be_converted_or_proved_is_listed_with_its_way_round() {
-    run(include_str!("refused.yaml"), 1);
+    run("refused.yaml", 1);
 }

@@ -4,14 +4,23 @@ mod cases;
 mod command;
 mod sync;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fs};
 
-use crate::support::{ChartRepo, GitRepo, Outcome, Run, avp};
+use crate::support::{ChartRepo, GitRepo, Outcome, Run, avp, project_path};
 
-/// The folders that every test's Applications point at.
+/// A data file of these tests.
+fn data(name: &str) -> String {
+    fs::read_to_string(project_path("tests/it/migrate").join(name)).unwrap()
+}
+
+/// The files that every test's Applications point at.
+fn folders() -> BTreeMap<String, String> {
+    serde_yaml::from_str(&data("folders.yaml")).unwrap()
+}
+
 fn repo() -> GitRepo {
-    let (repo, files) = (GitRepo::new(), include_str!("folders.yaml"));
-    for (name, text) in serde_yaml::from_str::<BTreeMap<String, String>>(files).unwrap() {
+    let repo = GitRepo::new();
+    for (name, text) in folders() {
         repo.write(&name, text);
     }
     repo
@@ -19,10 +28,9 @@ fn repo() -> GitRepo {
 
 /// A repository with the chart `web`, which has the template of the repo's own chart.
 fn charts() -> ChartRepo {
-    let files: BTreeMap<String, String> = serde_yaml::from_str(include_str!("folders.yaml")).unwrap();
     let charts = ChartRepo::start();
     let others = [("values.yaml", "password: none"), ("large.yaml", "size: 9")];
-    charts.publish_with("web", "1.0.0", &files["chart/templates/secret.yaml"], &others);
+    charts.publish_with("web", "1.0.0", &folders()["chart/templates/secret.yaml"], &others);
     charts
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{charts, migrate, repo};
+use super::{charts, data, migrate, repo};
 use crate::{
     fixtures::{SECRETS, plugin},
     support::{Cluster, Controller, RepoServer, Sidecar},
@@ -34,7 +34,7 @@ const COMMON: &str = "project: default
 fn every_app_of_a_migrated_monorepo_syncs_with_its_secrets() {
     let (cluster, repo, charts) = (Cluster::shared(), repo(), charts());
     let (argocd, target) = (cluster.namespace("argocd"), cluster.namespace("migrated"));
-    let text = include_str!("monorepo.yaml").replace("COMMON", COMMON).replace(": ARGOCD", &format!(": {argocd}"));
+    let text = data("monorepo.yaml").replace("COMMON", COMMON).replace(": ARGOCD", &format!(": {argocd}"));
     let text = text.replace("TARGET", &target).replace("GIT", &repo.url()).replace("CHARTS", charts.url());
     repo.write("argocd/apps.yaml", text).commit();
 
