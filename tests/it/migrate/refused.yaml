@@ -18,7 +18,7 @@
     +spec: {source: {path: base, plugin: {name: avp}}}
 
 - about: an Application that a chart templates
-  says: ["Application child stays as it is: a chart", "parent/templates/app.yaml:2", in the template]
+  says: ["Application child stays as it is: a chart", "parent/templates/app.yaml:1", in the template]
   files:
     parent/Chart.yaml: "{apiVersion: v2, name: parent, version: 1.0.0}"
     parent/templates/app.yaml: |
