@@ -128,3 +128,32 @@
   says: [names no key]
   diff: |2
        source: {path: chart, helm: {values: "password: <path:db/password>"}}
+
+- about: a set whose patch would bring the native block back
+  says: ["has both `helm:` and `plugin:`"]
+  diff: |2
+     apiVersion: argoproj.io/v1alpha1
+     kind: ApplicationSet
+     metadata: {name: sites}
+     spec:
+       goTemplate: true
+       generators: [{list: {elements: [{name: a}]}}]
+       template: {metadata: {name: "{{.name}}"}, spec: {source: {path: chart, helm: {valueFiles: [prod.yaml]}}}}
+       templatePatch: "spec: {source: {helm: {releaseName: b}}}"
+
+- about: a child to which its parent's kustomization gives a native block
+  says: ["Application web stays as it is", "has both `helm:` and `plugin:`"]
+  files:
+    argocd/kustomization.yaml: |
+      resources: [web.yaml]
+      patches:
+        - target: {name: web}
+          patch: "- {op: add, path: /spec/source/helm, value: {valueFiles: [prod.yaml]}}"
+  diff: |2
+       source: {path: chart}
+
+- about: a child that another plugin renders
+  says: [its parent fills the placeholders in its options]
+  files: *parent
+  diff: |2
+       source: {path: chart, plugin: {name: other, env: [{name: A, value: "<path:db#password>"}]}}

@@ -226,3 +226,42 @@
          path: overlay
     +    plugin:
     +      name: avp
+
+- about: a source that lends its files and renders too stays, and a folder that may be absent is no path
+  diff: |2
+       sources:
+    -    - chart: web
+    -      repoURL: CHARTS
+    -      targetRevision: 1.0.0
+    -      helm: {ignoreMissingValueFiles: true, valueFiles: [$git/values/web/prod.yaml, $git/absent/a.yaml]}
+    +    - path: "."
+    +      repoURL: https://git.example.com/platform.git
+    +      targetRevision: main
+    +      plugin:
+    +        name: avp
+    +        parameters:
+    +          - name: chart
+    +            string: web
+    +          - name: repoURL
+    +            string: CHARTS
+    +          - name: targetRevision
+    +            string: "1.0.0"
+    +          - name: ignoreMissingValueFiles
+    +            string: "true"
+    +          - name: valueFiles
+    +            array:
+    +              - /values/web/prod.yaml
+    +              - /absent/a.yaml
+         - {repoURL: "https://git.example.com/platform.git", targetRevision: main, ref: git, path: plain/old}
+
+- about: upstream's plain plugin never ran kustomize
+  files: {base/kustomization.yaml: "{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: [secret.yaml]}"}
+  diff: |2
+       source:
+         path: base
+         plugin:
+    -      name: argocd-vault-plugin
+    +      name: avp
+    +      parameters:
+    +      - name: sourceType
+    +        string: Directory
