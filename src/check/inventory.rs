@@ -53,11 +53,11 @@ impl Inventory {
     pub(crate) fn into_findings(self) -> Vec<Finding> {
         let (mut findings, of_files): (Vec<_>, Vec<_>) = self.findings.into_iter().partition(|it| it.app.is_some());
         let mut of_apps = HashMap::<_, Vec<_>>::new();
-        findings.iter().for_each(|it| of_apps.entry((it.file.as_str(), it.rule)).or_default().push(it));
+        findings.iter().for_each(|it| of_apps.entry(it.file.as_str()).or_default().push(it));
         let is_new = |own: &Finding| {
-            let mut others = of_apps.get(&(own.file.as_str(), own.rule)).into_iter().flatten();
-            !others.any(|other| {
-                (other.line, other.column) == (own.line, own.column)
+            !of_apps.get(own.file.as_str()).into_iter().flatten().any(|other| {
+                // An app's fault in a parameter is reported at its source, and not at that parameter's line.
+                (other.line, other.column, other.rule) == (own.line, own.column, own.rule)
                     || own.rule == Rule::PARAMETER.name && other.message.starts_with(&own.message)
             })
         };
