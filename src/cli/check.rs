@@ -44,7 +44,8 @@ Exit codes: 0 no errors, 1 errors (or warnings, with --strict), 2 bad usage.";
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Check {
-    /// Files, folders, or - for standard input; in a folder, what .gitignore names is passed over
+    /// Files, folders, or - for standard input; in a folder, what .gitignore names is passed over. With --apps,
+    /// the files that have changed
     #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// How to print the findings

@@ -3,6 +3,7 @@
 //! `select` picks the apps, `render` renders one source and asks the stores, and `judge` turns the outcome into
 //! findings and rows.
 
+mod bootstrap;
 mod generate_paths;
 mod judge;
 mod render;
@@ -80,6 +81,7 @@ fn sort_out(listing: &apps::Inventory, chosen: &[&Listed], repo: &Repo) -> (Inve
     for (rule, faults) in [(Rule::APPLICATION, &listing.faults), (Rule::NOT_CHECKED, &listing.not_checked)] {
         faults.iter().for_each(|fault| repo.report(&mut inventory, rule, fault.clone()));
     }
+    bootstrap::check(listing, chosen, repo, &mut inventory);
     for app in chosen {
         let mut own = Inventory::default();
         for source @ ListedSource { place, state, .. } in &app.sources {

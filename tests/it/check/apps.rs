@@ -1,6 +1,7 @@
 //! `check --apps` and `refs --apps`, with no Argo CD.
 
 use serde::Deserialize;
+use serde_json::json;
 
 use super::*;
 
@@ -118,7 +119,7 @@ fn refs_lists_each_placeholder_by_app_object_and_field() {
     assert_eq!(listed.stderr, "");
     insta::assert_snapshot!("refs", listed.success());
     let listed: Value = serde_json::from_str(&run(&repo, "refs --apps job --format=json").success()).unwrap();
-    let row = serde_json::json!({
+    let row = json!({
         "app": "job", "project": "shop", "object": "Secret/job", "field": "stringData.a", "agent": false,
         "path": "job", "key": "a", "version": null, "file": "job/secret.yaml", "line": 5, "column": 6,
     });
@@ -136,4 +137,48 @@ fn the_roles_hold_what_the_sidecar_reads_and_are_refused_while_an_app_is_unknown
     repo.write("envs/test.yaml", "{}");
     assert!(run(&repo, "refs --apps").stderr.contains("render-failed in Application web-test; run avp check --apps"));
     assert!(run(&repo, "refs --apps --rbac").failure().contains("web-test"));
+}
+
+/// The Application `job` with other fields in its `spec`.
+fn job(spec: Value) -> String {
+    let metadata = json!({"name": "job", "annotations": {"argocd.argoproj.io/manifest-generate-paths": "/job;/envs"}});
+    json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": metadata, "spec": spec}).to_string()
+}
+
+#[test]
+fn a_remote_chart_with_values_from_git_is_rendered_natively_and_through_the_plugin() {
+    let charts = ChartRepo::start();
+    charts.publish("db", "1.0.0", "apiVersion: v1\nkind: Secret\nstringData: {a: {{ quote .Values.password }} }");
+    let chart = json!({"chart": "db", "repoURL": charts.url(), "targetRevision": "1.0.0"});
+    let mut native = chart.clone();
+    native["helm"] = json!({"valueFiles": ["$values/envs/test.yaml"]});
+    let values = json!({"ref": "values", "repoURL": "https://git.example.com/apps.git"});
+    let repo = repo_with(&[("apps/job.yaml", &job(json!({"sources": [native, values]})))]);
+    let args = ["--apps", "apps/job.yaml", "--secrets=secrets.yaml"];
+    assert!(places(repo.path(), &args).contains(&"envs/test.yaml:2:11 unfilled-placeholder".into()));
+
+    let parameters = chart.as_object().unwrap().iter().map(|(name, text)| json!({"name": name, "string": text}));
+    let parameters: Value = parameters.chain([json!({"name": "valueFiles", "array": ["test.yaml"]})]).collect();
+    let plugin = job(json!({"source": {"path": "envs", "plugin": {"name": "avp", "parameters": parameters}}}));
+    assert_eq!(places(repo.write("apps/job.yaml", &plugin).path(), &args), [""; 0]);
+    // A chart that is not found is no missing secret.
+    repo.write("apps/job.yaml", plugin.replace("1.0.0", "2.0.0"));
+    assert!(matches!(&places(repo.path(), &args)[..], [only] if only.ends_with(" render-failed")));
+}
+
+#[test]
+fn a_sops_file_affects_every_app_and_must_be_among_the_generate_paths() {
+    let secret = "apiVersion: v1\nkind: Secret\nstringData:\n  a: <path:../vault/job.yaml#a>\n";
+    let application = job(json!({"source": {"path": "job"}}));
+    let repo =
+        repo_with(&[("apps/job.yaml", &application), ("job/secret.yaml", secret), ("vault/job.yaml", "a: canary")]);
+    let key = command(tool("age-keygen")).run().success();
+    let recipient = key.split_whitespace().find(|word| word.starts_with("age1")).unwrap();
+    let encrypt = ["--encrypt", "--in-place", "--age", recipient, "vault/job.yaml"];
+    command(tool("sops")).current_dir(repo.path()).args(encrypt).run().success();
+    let mut check = avp();
+    check.current_dir(repo.path()).env("AVP_TYPE", "sops").env("SOPS_AGE_KEY", &key);
+    let said = check.args(["check", "--apps", "--online", "--from=apps/job.yaml", "vault/job.yaml"]).run().stdout;
+    assert!(said.starts_with("error[missed-path]: Application job: the app reads vault/job.yaml,"), "{said}");
+    assert!(said.ends_with("1 error, 0 warnings; looked at 1 of 1 app; 1 failed: job\n"), "{said}");
 }

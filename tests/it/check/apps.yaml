@@ -179,3 +179,42 @@ runs:
     checked: 1
     found: ["job job/secret.yaml:4 missing-secret"]
     exit: 1
+  - about: an optional values file that the annotation leaves out
+    files:
+      apps/job.yaml: |
+        apiVersion: argoproj.io/v1alpha1
+        kind: Application
+        metadata: {name: job, annotations: {argocd.argoproj.io/manifest-generate-paths: .;/envs/test.yaml}}
+        spec:
+          source:
+            path: charts/web
+            plugin:
+              name: avp
+              parameters: [{name: valueFiles, array: [/envs/test.yaml, /envs/later.yaml]}, {name: ignoreMissingValueFiles, string: "true"}]
+    args: apps/job.yaml
+    checked: 1
+    found: ["job apps/job.yaml:3 missed-path"]
+    exit: 1
+  - about: a root chart with a placeholder of its own, and no Application
+    files:
+      root/Chart.yaml: &root-chart "{apiVersion: v2, name: root, version: 1.0.0}"
+      root/values.yaml: &root-values "token: <path:db#password>"
+      root/templates/all.yaml: &root-template |
+        apiVersion: v1
+        kind: Secret
+        stringData: {token: {{ quote .Values.token }}}
+        ---
+        {apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: child}, spec: {source: {path: job}}}
+    args: root
+    checked: 1
+    found: ["null root/Chart.yaml:1 not-checked"]
+    exit: 0
+  - about: the same chart with its Application
+    files:
+      root/Chart.yaml: *root-chart
+      root/values.yaml: *root-values
+      root/templates/all.yaml: *root-template
+      root.yaml: "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: root}, spec: {source: {path: root}}}"
+    args: root --strict --secrets=secrets.yaml
+    checked: 2
+    exit: 0
