@@ -57,30 +57,9 @@ impl Settings {
         };
         normal.and_then(|normal| normal.parse().ok()).map(Some).ok_or_else(|| invalid(name, &expected))
     }
-
-    /// `expected` completes "… must be".
-    pub(crate) fn parse<T: FromStr>(&self, name: &str, expected: &str) -> Result<Option<T>, Diagnostic> {
-        self.convert(name, expected, |text| text.parse().ok())
-    }
-
-    pub(crate) fn size(&self, name: &str) -> Result<Option<u64>, Diagnostic> {
-        Ok(self.parse::<ByteSize>(name, "a size, such as 64MiB")?.map(|size| size.0))
-    }
-
-    pub(crate) fn switch(&self, name: &str) -> Result<Option<bool>, Diagnostic> {
-        self.convert(name, "true or false", parse_switch)
-    }
-
-    fn convert<T>(
-        &self,
-        name: &str,
-        expected: &str,
-        read: impl Fn(&str) -> Option<T>,
-    ) -> Result<Option<T>, Diagnostic> {
-        self.get(name).map(|text| read(text).ok_or_else(|| invalid(name, expected))).transpose()
-    }
 }
 
+/// `expected` completes "it must be".
 pub(super) fn invalid(name: &str, expected: &str) -> Diagnostic {
     Diagnostic::config(format!("the setting {name} is not valid")).help(format!("it must be {expected}"))
 }

@@ -63,7 +63,7 @@ fn every_setting_that_the_source_names_is_in_the_table_and_each_of_avps_own_is_r
     const NO_SETTINGS: [&str; 6] =
         ["HOME", "HOSTNAME", "PATH", "KUBERNETES_SERVICE_HOST", "XDG_CONFIG_HOME", "AVP_SECRET"];
     let by_prefix = r#""((?:AVP|VAULT|SOPS|AWS|GOOGLE|GCE|AZURE|OP_CONNECT|BWS)_\w*[A-Za-z0-9])""#;
-    let by_use = r#"settings(?:\(\))?\.(?:get|value|optional|parse|size|switch)(?:::<[^(]*>)?\("(\w+)""#;
+    let by_use = r#"settings(?:\(\))?\.(?:get|value|optional)(?:::<[^(]*>)?\("(\w+)""#;
     let source = product_source();
     let found = Regex::new(&format!("{by_prefix}|{by_use}")).unwrap();
     let names: BTreeSet<_> = found.captures_iter(&source).map(|found| found.extract::<1>().1[0]).collect();
