@@ -124,7 +124,7 @@ class Scenarios:
         assert self.cluster.get(secret)["metadata"]["resourceVersion"] == version
 
     def the_doctor_sees_the_settings_secret_with_no_flag(self) -> None:
-        assert "avp-login" in self.shell(block("sh", "avp doctor"))
+        assert "by the flags of the running `avp serve`" in self.shell(block("sh", "avp doctor"))
 
     def the_watcher_follows_a_rotation(self) -> None:
         self.upgrade(watcher={"enabled": True, "pollInterval": "2s"})
