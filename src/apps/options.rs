@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::diagnostic::{Code, Diagnostic, Kind};
 
 /// Something that Argo CD would run cannot be followed from this checkout.
-pub(crate) const NOT_CHECKED: Code = Code("not-checked");
+pub(super) const NOT_CHECKED: Code = Code("not-checked");
 
 /// The plugins of the stock installation.
 const PLUGINS: [&str; 2] = ["avp", "avp-auto"];

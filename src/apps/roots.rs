@@ -11,12 +11,7 @@ use super::{
     inventory::{Inputs, Inventory, Listed, ListedSource, Parent},
     options::NOT_CHECKED,
 };
-use crate::diagnostic::{Code, Diagnostic};
-
-/// Two or more Applications make each other.
-pub(crate) const CYCLE: Code = Code("app-cycle");
-/// Two definitions would be one object in the cluster.
-pub(crate) const SAME_NAME: Code = Code("app-name-taken");
+use crate::diagnostic::Diagnostic;
 
 /// A definition that may be a root, unless it turns out to be the input of another.
 pub(super) struct Candidate {
@@ -130,7 +125,7 @@ impl<'a> Lister<'a> {
                 let names: Vec<_> = cycle.iter().chain([&subject]).map(|member| member.name()).collect();
                 let fault = Diagnostic::input(format!("these apps form a cycle: {}", names.join(" → ")));
                 let help = "each would undo the other's changes and deletions: let only one of them define the other";
-                self.inventory.faults.push(fault.code(CYCLE).at_place(location.place()).help(help));
+                self.inventory.faults.push(fault.at_place(location.place()).help(help));
             }
             return false;
         }
@@ -140,7 +135,7 @@ impl<'a> Lister<'a> {
             let fault = Diagnostic::input(format!("two {}s are named {:?}", subject.kind(), subject.name()));
             let help =
                 "rename one; if they are for different Argo CDs, run avp for each, with the path of its root app";
-            let fault = fault.code(SAME_NAME).at_place(location.place()).at_place(first.place()).help(help);
+            let fault = fault.at_place(location.place()).at_place(first.place()).help(help);
             self.inventory.faults.push(fault);
         }
         // A namesake that differs is still listed, so that its own faults are found.

@@ -18,5 +18,5 @@ pub(crate) use self::{
     generate_paths::{GENERATE_PATHS, GeneratePaths},
     pointer::Pointer,
     repo::Remotes,
-    source::{NATIVE, OVERRIDES, Role, Source, SourceType, is_overrides},
+    source::{NATIVE, Role, Source, SourceType, is_overrides},
 };

@@ -6,7 +6,7 @@ use super::pointer::{Pointer, value_of};
 use crate::{diagnostic::Diagnostic, manifest::tree::Node};
 
 /// How the names start of the files in an app's folder that Argo CD merges over the Application's source.
-pub(crate) const OVERRIDES: &str = ".argocd-source";
+pub(super) const OVERRIDES: &str = ".argocd-source";
 
 /// The fields of a source that make Argo CD render it without a plugin.
 pub(crate) const NATIVE: [&str; 3] = ["helm", "kustomize", "directory"];
