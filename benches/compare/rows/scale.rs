@@ -3,7 +3,7 @@
 use crate::{
     inputs::{self, SMALL_CHART_OBJECTS},
     lab::{Expect, HELM, Lab, render, stock},
-    report::{Line, peak_mib, resident_mib},
+    report::{Line, mib, peak_mib, resident_mib},
     samples::interleave,
     support::{Upload, temp_dir},
 };
@@ -46,7 +46,7 @@ pub fn idle(lab: &Lab) -> Vec<Line> {
     let (avp, stock) = (lab.avp().start(), stock(HELM));
     let line = |work| {
         let ours = resident_mib(&avp.process);
-        Line::new(work, format!("{ours:.1} MiB"))
+        Line::new(work, format!("{ours:.1} MiB, {:.1} of it private", mib(avp.footprint().memory)))
             .peer("stock", format!("{:.0} MiB", resident_mib(&stock.process)))
             .goal("15 MiB at most", ours <= 15.0)
     };
