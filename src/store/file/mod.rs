@@ -65,9 +65,12 @@ impl Store for Files {
         let as_written = SecretId { store: secret.store.clone(), path, ..SecretId::default() };
         // Most stores drop spare slashes. AWS does not, so a path that a file has as it is written keeps them.
         let name = entry_name(&as_written);
-        let is_listed = self.files.iter().any(|file| file.current().is_ok_and(|file| file.secrets.contains_key(&name)));
+        let is_listed =
+            || self.files.iter().any(|file| file.current().is_ok_and(|file| file.secrets.contains_key(&name)));
         match common::plain_path(&as_written.path) {
-            Ok(path) if !is_listed => Ok(SecretId { path: normal_path(&path, &self.argocd_namespace), ..as_written }),
+            Ok(path) if path != as_written.path && !is_listed() => {
+                Ok(SecretId { path: normal_path(&path, &self.argocd_namespace), ..as_written })
+            }
             _ => Ok(as_written),
         }
     }
