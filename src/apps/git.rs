@@ -29,7 +29,7 @@ impl Git {
         Self { root: root.to_owned(), env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect() }
     }
 
-    /// The files that `git add --all` would leave in the index.
+    /// The files that `git add --all` would leave in the index, and those of the submodules that are checked out.
     pub(super) fn working_files(&self) -> Result<BTreeSet<String>, Diagnostic> {
         let listed =
             self.records(&["ls-files", "-z", "-t", "--cached", "--deleted", "--others", "--exclude-standard"])?;
@@ -37,7 +37,20 @@ impl Git {
             let tagged = listed.iter().filter_map(|record| record.split_once(' '));
             tagged.filter(|(tag, _)| (*tag == "R") == deleted).map(|(_, name)| name.to_owned()).collect()
         };
-        Ok(&names(false) - &names(true))
+        let mut files = &names(false) - &names(true);
+        // git lists a repo that it does not track with a final slash.
+        for name in files.clone().iter().filter(|name| !name.ends_with('/')) {
+            if let Some(inner) = self.submodule(name) {
+                files.extend(inner.working_files()?.iter().map(|file| join(name, file)));
+            }
+        }
+        Ok(files)
+    }
+
+    /// `None` unless a repo is checked out at that path.
+    fn submodule(&self, name: &str) -> Option<Self> {
+        let root = self.root.join(name);
+        (root.join(".git").exists() && !root.is_symlink()).then(|| Self { root, env: self.env.clone() })
     }
 
     /// The tracked files and submodules that may differ from `commit`. A file that was only touched can be among them.
@@ -74,13 +87,13 @@ impl Git {
         });
         let (submodules, blobs): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.mode == "160000");
         self.copy(&blobs, prefix, tar).map_err(|error| Diagnostic::io(format!("read commit {commit}"), &error))?;
+        let mut files: BTreeSet<_> = blobs.iter().chain(&submodules).map(|entry| join(prefix, entry.name)).collect();
         for Entry { id, name, .. } in &submodules {
-            let inner = Self { root: self.root.join(name), env: self.env.clone() };
-            if inner.root.join(".git").exists() && inner.commit(id).is_some() {
-                inner.export(id, &join(prefix, name), tar)?;
+            if let Some(inner) = self.submodule(name).filter(|inner| inner.commit(id).is_some()) {
+                files.extend(inner.export(id, &join(prefix, name), tar)?);
             }
         }
-        Ok(blobs.iter().chain(&submodules).map(|entry| join(prefix, entry.name)).collect())
+        Ok(files)
     }
 
     fn copy(&self, blobs: &[Entry<'_>], prefix: &str, tar: &mut tar::Builder<impl Write>) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::symlink, path::Path, time::SystemTime};
 
 use crate::{
     apps::scenario::monorepo,
-    support::{Outcome, Run, avp, command, folder, temp_dir},
+    support::{GitRepo, Outcome, Run, avp, command, folder, temp_dir},
 };
 
 fn names(checkout: &Path, base: &str) -> Outcome {
@@ -38,6 +38,18 @@ fn a_branch_is_compared_with_where_it_began_and_the_checkout_is_left_untouched()
     let before = times(repo.path());
     assert_eq!(names(&repo.path().join("web"), "main").success(), "mail\nnew\nweb-dev\n");
     assert_eq!(times(repo.path()), before);
+}
+
+#[test]
+fn a_folder_in_a_submodule_is_an_app_like_any_other() {
+    let inner = GitRepo::with_files(&[("a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")]);
+    let repo = monorepo();
+    repo.git(&["-c", "protocol.file.allow=always", "submodule", "add", &inner.url(), "tools/vendored"]);
+    assert_eq!(names(repo.path(), "main").success(), "vendored\n");
+    repo.commit();
+    assert_eq!(names(repo.path(), "main").success(), "");
+    repo.write("tools/vendored/a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: b}}");
+    assert_eq!(names(repo.path(), "main").success(), "vendored\n");
 }
 
 #[test]
