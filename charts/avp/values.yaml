@@ -37,7 +37,7 @@ repoServer:
 # Refreshes the Applications whose secrets have changed.
 watcher:
   enabled: false
-  image: registry.example.com/avp:0.1.0
+  image: registry.example.com/avp:0.2.0
   imagePullSecrets: []
   # Namespaces that hold Applications, besides Argo CD's own.
   applicationNamespaces: []
@@ -57,7 +57,7 @@ watcher:
 # Fills template Secrets in this cluster, as in docs/delivery.md. It reads only what a rule with `targets` allows.
 agent:
   enabled: false
-  image: registry.example.com/avp:0.1.0
+  image: registry.example.com/avp:0.2.0
   imagePullSecrets: []
   # One works, and the others stand by.
   replicas: 1
