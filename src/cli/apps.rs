@@ -68,7 +68,7 @@ pub(super) struct AppFlags {
     pub(super) plugin_name: Vec<String>,
     /// It calls avp only for apps that name the plugin
     #[arg(long)]
-    no_discovery: bool,
+    pub(super) no_discovery: bool,
     /// The Kubernetes version that charts see [default: Helm's]
     #[arg(long, value_name = "VERSION")]
     kube_version: Option<String>,

@@ -16,7 +16,7 @@ use crate::{
     },
     diagnostic::{Diagnostic, Report},
     limits::Limits,
-    pipeline::Engine,
+    pipeline::{Engine, Host},
     render::{
         Renderer,
         tool::{Tools, Trust},
@@ -98,7 +98,8 @@ impl Listing {
         let mut shared = sources.secrets_files.clone();
         shared.extend(sources.config_path.iter().chain(&self.flags.clusters).cloned());
         let engine =
-            Engine::new(Resolver::new(environment.clone(), sources).await?, work_folder(environment), Trust::Own)?;
+            Engine::new(Resolver::new(environment.clone(), sources).await?, work_folder(environment), Trust::Own)?
+                .with_host(Host::Sidecar { discovers: !self.flags.no_discovery });
         shared.extend(engine.resolver.policy_path().map(Path::to_owned));
         let from = match (&self.from[..], paths.first()) {
             ([], Some(first)) => {

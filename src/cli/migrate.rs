@@ -75,7 +75,7 @@ impl Migrate {
         }
         let files = if texts.len() == 1 { "1 file".to_owned() } else { format!("{} files", texts.len()) };
         match (texts.is_empty(), self.write) {
-            (true, _) => anstream::eprintln!("No file changes."),
+            (true, _) => anstream::eprintln!("There is nothing that avp can rewrite."),
             (false, true) => anstream::eprintln!("Changed {files}."),
             (false, false) => anstream::eprintln!("Add --write to change {files}."),
         }

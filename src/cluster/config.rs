@@ -54,8 +54,9 @@ impl Location {
 
     fn in_cluster(&self) -> Result<Config, Diagnostic> {
         if !self.in_pod || self.context.is_some() {
-            return Err(Diagnostic::config("there is no Kubernetes cluster to ask: no kubeconfig was found")
-                .help("give --kubeconfig or set KUBECONFIG; without a cluster, use --secrets FILE or --mask"));
+            return Err(Diagnostic::config("there is no Kubernetes cluster to ask: no kubeconfig was found").help(
+                "give --kubeconfig or set KUBECONFIG; without a cluster, use --secrets FILE, or --mask and no --online",
+            ));
         }
         Config::incluster().map_err(|error| {
             Diagnostic::config(format!("the pod's service account cannot be loaded: {error}"))

@@ -12,11 +12,10 @@ use crate::{
 
 pub(crate) const NOT_HYDRATABLE: Code = Code("not-hydratable");
 
-/// What runs the pipeline, which tells whether anything will fill a hydrated branch.
+/// What runs the pipeline, or what a person's own command stands in for. It tells whether anything will fill a
+/// hydrated branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Host {
-    /// A person's own command, which takes the default install for granted.
-    Laptop,
     /// `discovers` tells whether one of its plugins claims an app for its placeholders.
     Sidecar { discovers: bool },
     /// A plugin's command, which cannot see the other plugins.

@@ -72,7 +72,8 @@ impl Engine {
         let local_diff = settings.value("AVP_LOCAL_DIFF")?;
         // Only `for_argocd` records renders, but a wrong setting must stop every command alike.
         Records::if_tracked(resolver.cluster(), settings)?;
-        let engine = Self { resolver, renderer, cache: None, recorder: None, local_diff, host: Host::Laptop };
+        let host = Host::Sidecar { discovers: true };
+        let engine = Self { resolver, renderer, cache: None, recorder: None, local_diff, host };
         engine.options(engine.resolver.settings())?;
         Ok(engine)
     }
@@ -82,11 +83,16 @@ impl Engine {
         Ok(Self { cache: Cache::new(self.resolver.settings())?, ..self })
     }
 
+    /// Renders as that host would, in place of the default install's sidecar.
+    pub(crate) fn with_host(self, host: Host) -> Self {
+        Self { host, ..self }
+    }
+
     /// For a process that answers Argo CD. It records its renders, if `AVP_TRACK_REFS` says so.
     pub(crate) fn for_argocd(self, host: Host) -> Result<Self, Diagnostic> {
         let (cluster, settings) = (self.resolver.cluster(), self.resolver.settings());
         let recorder = Records::if_tracked(cluster, settings)?.map(Recorder::new);
-        Ok(Self { recorder, host, ..self })
+        Ok(Self { recorder, ..self }.with_host(host))
     }
 
     /// Call it before the process ends, after a failure too. It writes the pending records and logs out of the stores.

@@ -95,6 +95,7 @@ fn explain(fault: &Fault, name: &ObjectName) -> ReadError {
         ),
         Fault::Status(StatusCode::FORBIDDEN) => {
             told.message = format!("not allowed to get Secret {name} (403)");
+            told.help = told.help.map(|help| format!("{help}; or list only this Secret in the values of avp's chart"));
             ReadError::Forbidden(told)
         }
         Fault::Status(StatusCode::UNAUTHORIZED) => ReadError::Forbidden(told),

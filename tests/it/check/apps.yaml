@@ -179,6 +179,21 @@ runs:
     checked: 1
     found: ["job job/secret.yaml:4 missing-secret"]
     exit: 1
+  - about: with no discovery, nothing would fill a hydrated branch
+    files:
+      job/secret.yaml: "apiVersion: v1\nkind: Secret\nstringData:\n  a: <path:db#absent>\n"
+      apps/job.yaml: |
+        apiVersion: argoproj.io/v1alpha1
+        kind: Application
+        metadata: {name: job}
+        spec:
+          sourceHydrator:
+            drySource: {repoURL: "https://git.example.com/apps.git", path: job, plugin: {name: avp}}
+            syncSource: {targetBranch: live, path: job}
+    args: job --no-discovery
+    checked: 1
+    found: ["job job/secret.yaml:4 render-failed"]
+    exit: 1
   - about: an optional values file that the annotation leaves out
     files:
       apps/job.yaml: |

@@ -105,6 +105,6 @@
 
 - about: a native app gets no paths
   args: [--paths]
-  says: [No file changes]
+  says: [nothing that avp can rewrite]
   diff: |2
        source: {path: chart, helm: {releaseName: a}}
