@@ -49,7 +49,7 @@ struct Avp {
 #[derive(Subcommand)]
 enum Command {
     Generate(Box<generate::Generate>),
-    Check(check::Check),
+    Check(Box<check::Check>),
     Refs(refs::Refs),
     Apps(apps::Apps),
     Diff(diff::Diff),
