@@ -34,9 +34,11 @@ pub(super) struct ReadQueue {
     retry: RetryPolicy,
     in_flight: Semaphore,
     throttle: Mutex<Throttle>,
-    /// With the number of readers in each. A line and its answer are dropped when the last one leaves.
-    lines: Mutex<HashMap<Wanted, (usize, Arc<Line<Secret>>)>>,
+    lines: Mutex<Lines>,
 }
+
+/// With the number of readers in each. A line and its answer are dropped when the last one leaves.
+type Lines = HashMap<Wanted, (usize, Arc<Line<Secret>>)>;
 
 /// Stores answer only for the keys that they are asked for, so other keys need another request.
 type Wanted = (SecretId, BTreeSet<String>);
