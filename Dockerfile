@@ -31,7 +31,8 @@ COPY --from=jsonnet /jsonnet /usr/local/bin/
 COPY plugin.yaml /home/argocd/cmp-server/config/plugin.yaml
 COPY LICENSE /usr/share/doc/avp/LICENSE
 # glibc would otherwise keep freed memory in up to eight arenas for each core of the node.
-ENV MALLOC_ARENA_MAX=2
+# The fixed threshold makes it return large buffers to the kernel at once.
+ENV MALLOC_ARENA_MAX=2 MALLOC_MMAP_THRESHOLD_=131072
 USER 999
 # tini reaps what a killed helm or plugin command leaves behind.
 ENTRYPOINT ["/usr/bin/tini", "--", "/usr/local/bin/avp"]
