@@ -83,7 +83,8 @@ impl Lab {
 
 /// The sidecar with the settings of the chart, the image and the pod. The memory limit stands in for the cgroup's.
 pub fn installed() -> SidecarBuilder {
-    let sidecar = Sidecar::avp().with_metrics().env("AVP_PARALLELISM", "4").env("MALLOC_ARENA_MAX", "2");
+    let sidecar = Sidecar::avp().with_metrics().env("AVP_PARALLELISM", "4");
+    let sidecar = sidecar.env("MALLOC_ARENA_MAX", "2").env("MALLOC_MMAP_THRESHOLD_", "131072");
     sidecar.env("AVP_MEMORY_LIMIT", format!("{MEMORY_LIMIT_MIB}MiB"))
 }
 
