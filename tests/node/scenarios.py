@@ -148,7 +148,9 @@ class Scenarios:
     def the_released_chart_with_the_component_upgrades(self) -> None:
         self.shell("helm uninstall avp -n argocd --wait; kubectl -n argocd delete deploy argocd-repo-server")
         wait_until("the records' namespace is gone", lambda: not self.cluster.get("namespace argocd-avp"))
-        self.values = {"watcher": {"enabled": True, "pollInterval": "2s"}}
+        # That chart's default is its own release's image, which this node does not have.
+        image = re.findall(r"--tag (\S+)", GUIDE)[0]
+        self.values = {"watcher": {"enabled": True, "pollInterval": "2s", "image": image}}
         self.upgrade(str(RELEASED_CHART))
         self.write("plain/kustomization.yaml", block("yaml", "components:"))
         self.shell(f"helm template {HERE / 'argo-cd'} --show-only templates/repo-server.yaml >plain/install.yaml")

@@ -1,5 +1,6 @@
 //! An app moves between inline and cluster delivery.
 
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{
@@ -37,10 +38,32 @@ impl Switch {
         application["spec"]["syncPolicy"] = json!({});
         application["operation"] = json!({"sync": {"revision": commit, "prune": prune, "syncOptions": options}});
         self.hub.cluster.apply(&application);
-        let done = self.hub.argo.wait_for(&app.name, |app| {
-            app["operation"].is_null() && app["status"]["operationState"]["syncResult"]["revision"] == commit
+        let done = self.wait_for_argo("the sync has ended", || {
+            self.application().filter(|app| {
+                app["operation"].is_null() && app["status"]["operationState"]["syncResult"]["revision"] == commit
+            })
         });
         assert_eq!(done["status"]["operationState"]["phase"], "Succeeded", "{}", done["status"]["operationState"]);
+    }
+
+    fn application(&self) -> Option<Value> {
+        self.hub.cluster.get(API, "Application", ARGOCD, &self.app.name)
+    }
+
+    /// The controller can miss a change that comes while it writes the app's status, until the app changes again. So a
+    /// long wait changes an annotation that means nothing.
+    #[track_caller]
+    fn wait_for_argo<T>(&self, what: &str, test: impl Fn() -> Option<T>) -> T {
+        let (path, mut tries) = (format!("/apis/{API}/namespaces/{ARGOCD}/applications/{}", self.app.name), 0);
+        eventually(what, || {
+            tries += 1;
+            if tries % 50 == 0 {
+                let patch = json!({"metadata": {"annotations": {"nudge": tries.to_string()}}});
+                let request = self.hub.cluster.request(Method::PATCH, &path);
+                request.header("Content-Type", "application/merge-patch+json").body(patch.to_string()).send().unwrap();
+            }
+            test()
+        })
     }
 
     fn get(&self, name: &str) -> Option<Value> {
@@ -77,8 +100,16 @@ fn with_pruning_on_each_switch_ends_with_the_right_secret_and_deleting_the_app_r
     switch.sync("b", "cluster", true, &[]);
     switch.wait_for_state("Ready");
     switch.assert_holds(&["b"]);
+    // Argo CD deletes only the objects that its own cache has seen, and that cache lags the sync.
+    let commit = switch.repo.git(&["rev-parse", "HEAD"]);
+    switch.wait_for_argo("it has seen the template", || {
+        let sync = switch.application()?["status"]["sync"].take();
+        (sync["revision"] == commit.trim() && sync["status"] == "Synced").then_some(())
+    });
     switch.hub.cluster.delete(API, "Application", ARGOCD, "pruned");
-    eventually("both are gone", || (switch.get("web").is_none() && switch.get("web.avp").is_none()).then_some(()));
+    switch.wait_for_argo("both are gone", || {
+        (switch.get("web").is_none() && switch.get("web.avp").is_none()).then_some(())
+    });
 }
 
 #[test]
