@@ -23,16 +23,13 @@ use super::{
 use crate::{
     cluster::ObjectName,
     delivery::{Template, template},
-    diagnostic::{Code, Diagnostic, Kind, Report},
+    diagnostic::{Diagnostic, Kind, Report},
     fill,
     pipeline::{Mode, Unfilled, reread},
     resolve::{Read, Reader},
     store::kubernetes::secrets_in,
     workers::compute,
 };
-
-const FOREIGN_SECRET: Code = Code("foreign-secret");
-const TEMPLATE_LOOP: Code = Code("template-loop");
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const CONFLICT_RETRY: Duration = Duration::from_millis(200);
@@ -196,7 +193,6 @@ impl Attempt<'_> {
 fn foreign(output: &ObjectName) -> Diagnostic {
     let message = format!("Secret {output} exists, and belongs neither to this template nor to its Argo CD app");
     Diagnostic::new(Kind::Denied, message)
-        .code(FOREIGN_SECRET)
         .help("delete that Secret to let the agent make it, or give the app's Secret another name")
 }
 
@@ -204,6 +200,5 @@ fn reads_itself(output: &ObjectName) -> Diagnostic {
     Diagnostic::input(format!(
         "the template reads Secret {output}, its own output, directly or through other templates"
     ))
-    .code(TEMPLATE_LOOP)
     .help("keep the value in a Secret of another name, and read that one")
 }

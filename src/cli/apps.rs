@@ -161,7 +161,7 @@ pub(super) fn conclude(not_checked: Vec<Diagnostic>, faults: Vec<Diagnostic>, st
         if strict {
             report.push(skipped);
         } else {
-            anstream::eprintln!("warning{}", skipped.to_string().trim_start_matches("error"));
+            output::warn(&skipped);
         }
     }
     report.or(())

@@ -70,9 +70,7 @@ impl Migrate {
                     .map_err(|failed| Diagnostic::io(format!("write {file}"), &failed.error))?;
             }
         }
-        for caution in cautions {
-            anstream::eprintln!("warning{}", caution.to_string().trim_start_matches("error"));
-        }
+        cautions.iter().for_each(output::warn);
         let files = if texts.len() == 1 { "1 file".to_owned() } else { format!("{} files", texts.len()) };
         match (texts.is_empty(), self.write) {
             (true, _) => anstream::eprintln!("There is nothing that avp can rewrite."),

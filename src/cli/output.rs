@@ -59,3 +59,8 @@ pub(super) async fn with_progress<T>(message: String, work: impl Future<Output =
     spinner.finish_and_clear();
     result
 }
+
+/// Prints a fault that does not fail the command.
+pub(super) fn warn(fault: &Diagnostic) {
+    anstream::eprintln!("warning{}", fault.to_string().trim_start_matches("error"));
+}

@@ -5,12 +5,10 @@
 
 use super::job::Job;
 use crate::{
-    diagnostic::{Code, Diagnostic, Report},
+    diagnostic::{Diagnostic, Report},
     secret::Reference,
     store::StoreKind,
 };
-
-pub(crate) const NOT_HYDRATABLE: Code = Code("not-hydratable");
 
 /// What runs the pipeline, or what a person's own command stands in for. It tells whether anything will fill a
 /// hydrated branch.
@@ -31,7 +29,7 @@ impl Job<'_> {
     pub(super) fn check_hydration(&self, references: &[&Reference]) -> Report {
         let refuse = |applies: &dyn Fn(&Reference) -> bool, cause: &str, fix: &str| {
             let places = references.iter().filter(|used| applies(used)).map(|used| used.place.clone());
-            let fault = Diagnostic::input(message(cause)).code(NOT_HYDRATABLE).help(fix);
+            let fault = Diagnostic::input(message(cause)).help(fix);
             Some(places.fold(fault, Diagnostic::at_place)).filter(|fault| !fault.places.is_empty())
         };
         let is_sops = |used: &Reference| self.access.store_kind(&used.secret).is_some_and(StoreKind::reads_repo);
